@@ -1,0 +1,88 @@
+"""A data set: images and their masks in one folder. Nothing is ever written into one."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from lesionlab.core.arrays import Mask
+from lesionlab.core.errors import LesionLabError, concerning
+from lesionlab.core.io.discovery import JOURNAL_FOLDER, OUTPUT_MARKER, scan
+from lesionlab.core.io.images import load_picture
+from lesionlab.core.io.masks import check_fits, read_mask
+from lesionlab.core.io.pairing import pair
+from lesionlab.core.io.picture import Picture
+
+
+@dataclass(frozen=True)
+class Example:
+    """An image with its true mask, to train on or to be judged by."""
+
+    name: str
+    version: str  # changes when the image or the mask does
+    image: Path
+    read_mask: Callable[[], Mask]
+
+    def load(self, min_side: int | None = None) -> tuple[Picture, Mask]:
+        with concerning(self.name):
+            picture, mask = load_picture(self.image, min_side), self.read_mask()
+            check_fits(mask, picture.width, picture.height)
+        return picture, mask
+
+
+@dataclass(frozen=True)
+class Dataset:
+    examples: list[Example]
+    left_out: dict[str, str]  # why, by file name
+
+
+def read_dataset(folder: Path) -> Dataset:
+    if _has_images_and_masks(folder):
+        image_root, mask_root = folder / "images", folder / "masks"
+        images, in_masks = scan(image_root).images, scan(mask_root)
+        masks = in_masks.images + in_masks.masks
+    else:
+        image_root = mask_root = folder
+        found = scan(folder)
+        images, masks = found.images, found.masks
+    pairing = pair(images, masks)
+    if not pairing.mask_of:
+        raise LesionLabError(
+            f"No image in {folder} has a mask. A data set has the folders images and masks, "
+            "with files of the same name."
+        )
+    examples = [
+        _example(name, image_root / name, mask_root / pairing.mask_of[name])
+        for name in images
+        if name in pairing.mask_of
+    ]
+    unmasked = {name: "It has no mask." for name in images if name not in pairing.mask_of}
+    return Dataset(examples, unmasked | pairing.problems)
+
+
+def refuse_inside_dataset(output: Path) -> None:
+    if folder := dataset_around(output):
+        raise LesionLabError(f"{folder} is a data set. Choose an output outside it.")
+
+
+def dataset_around(output: Path) -> Path | None:
+    resolved = output.resolve()
+    for folder in (resolved, *resolved.parents):
+        within = resolved.relative_to(folder).parts[:1]
+        # Further up, two folders of those names may be chance, unless the output goes in one.
+        close = folder in (resolved, resolved.parent) or within in (("images",), ("masks",))
+        ours = any((folder / marker).exists() for marker in (OUTPUT_MARKER, JOURNAL_FOLDER))
+        if close and _has_images_and_masks(folder) and not ours:
+            return folder
+    return None
+
+
+def _has_images_and_masks(folder: Path) -> bool:
+    return (folder / "images").is_dir() and (folder / "masks").is_dir()
+
+
+def _example(name: str, image: Path, mask: Path) -> Example:
+    stamps = [
+        (path.stat().st_size, path.stat().st_mtime_ns) for path in (image, mask) if path.exists()
+    ]
+    return Example(name, str(stamps), image, partial(read_mask, mask))

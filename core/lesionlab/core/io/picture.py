@@ -1,0 +1,61 @@
+"""A decoded image, and the limits on what is decoded."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.arrays import Pixels
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.geometry import Box
+
+MAX_PIXELS = 120_000_000
+MAX_SIDE = 30_000
+SENSOR_DEPTHS = (8, 10, 12, 14, 16)
+
+
+@dataclass(frozen=True)
+class Picture:
+    """`width` and `height` are the image's own; `pixels` may have been decoded smaller."""
+
+    pixels: Pixels
+    width: int
+    height: int
+    mm_per_pixel: tuple[float, float] | None = None  # across, down
+    patient: str | None = None
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> "Picture":
+        return cls(pixels, pixels.shape[1], pixels.shape[0])
+
+    def at_full_size(self, box: Box) -> Box:
+        return box.scaled(self.width / self.pixels.shape[1], self.height / self.pixels.shape[0])
+
+
+def check_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS or max(width, height) > MAX_SIDE:
+        raise LesionLabError(
+            f"The image is too large ({width} x {height}). The limit is "
+            f"{MAX_PIXELS // 1_000_000} megapixels, and {MAX_SIDE:,} pixels a side."
+        )
+
+
+def to_8_bits(values: NDArray[Any]) -> Pixels:
+    """Scales by the depth really used: a 16-bit file often holds 10 or 12 bits."""
+    if values.dtype == np.uint8:
+        return values
+    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0, copy=False)
+    low, high = min(float(values.min()), 0), float(values.max())
+    if low == 0:
+        high = next((top for top in (1, *(2**n - 1 for n in SENSOR_DEPTHS)) if high <= top), high)
+    return np.asarray(((values - low) * (255 / max(high - low, 1e-6))).round(), np.uint8)
+
+
+def to_rgb(values: Pixels) -> Pixels:
+    """Grey, RGB or RGBA -> RGB. Only wholly transparent pixels change: they become black."""
+    if values.ndim == 2:
+        return np.repeat(values[..., None], 3, axis=2)
+    if values.shape[2] == 4 and values[..., 3].any():
+        return np.asarray(values[..., :3] * (values[..., 3:] > 0))
+    return np.ascontiguousarray(values[..., :3])

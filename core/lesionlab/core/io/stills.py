@@ -1,0 +1,106 @@
+"""JPEG, PNG, TIFF, BMP, WebP and HEIC, as 8-bit sRGB in the displayed orientation."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import cv2
+import numpy as np
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from lesionlab.core.arrays import Pixels
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.kinds import is_heif
+from lesionlab.core.io.picture import Picture, check_size, to_8_bits, to_rgb
+
+Image.MAX_IMAGE_PIXELS = None  # check_size holds the limit, with a message that users can act on
+FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
+PNG_DEPTH_OFFSET = 24
+SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+
+
+@contextmanager
+def open_still(data: bytes) -> Iterator[Image.Image]:
+    """Reads the header only. A decoder's complaint inside the block becomes a plain message."""
+    formats: tuple[str, ...] = FORMATS
+    if is_heif(data):
+        import pi_heif
+
+        pi_heif.register_heif_opener()
+        formats = ("HEIF",)
+    try:
+        with Image.open(io.BytesIO(data), formats=formats) as image:
+            check_size(*image.size)
+            yield image
+    except UnidentifiedImageError as error:
+        cause = "is not an image that LesionLab can read" if data else "is empty"
+        raise LesionLabError(f"The file {cause}.") from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        raise LesionLabError(f"The image is damaged or incomplete ({error}).") from error
+
+
+def decode_still(data: bytes, min_side: int | None) -> Picture:
+    with open_still(data) as image:
+        if _has_deep_colour(image, data):
+            deep = cv2.imdecode(
+                np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | cv2.IMREAD_ANYDEPTH
+            )
+            if deep is None:
+                raise OSError("its 16-bit pixels cannot be decoded")
+            return Picture.of(_in_srgb(Image.fromarray(to_8_bits(deep)), image))
+        size = image.size
+        if min_side:
+            image.draft(None, (min_side, min_side))
+        reduced = image.size != size
+        if image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS:
+            size = size[1], size[0]
+        ImageOps.exif_transpose(image, in_place=True)
+        if image.mode.startswith(("I", "F")):
+            pixels = to_rgb(to_8_bits(np.asarray(image)))
+        else:
+            pixels = _in_srgb(image, image)
+        return Picture(pixels, *size) if reduced else Picture.of(pixels)
+
+
+def is_plain(data: bytes) -> bool:
+    """Whether any other program will see in this file the pixels that we see."""
+    if not data.startswith((b"\xff\xd8\xff", b"\x89PNG")):
+        return False
+    with open_still(data) as image:
+        upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+        return upright and image.mode == "RGB" and not _has_deep_colour(image, data)
+
+
+def encode(pixels: Pixels, suffix: str) -> bytes:
+    """RGB or grey pixels as a `.png` or `.jpg` file, with no metadata."""
+    stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    return cv2.imencode(suffix, stored)[1].tobytes()
+
+
+def _has_deep_colour(image: Image.Image, data: bytes) -> bool:
+    """Pillow keeps only the high byte of these, which is near black for 12-bit data."""
+    if image.mode not in ("RGB", "RGBA"):
+        return False
+    if image.format == "PNG":
+        return data[PNG_DEPTH_OFFSET] == 16
+    return image.format == "TIFF" and 16 in np.ravel(
+        image.getexif().get(ExifTags.Base.BitsPerSample, 8)
+    )
+
+
+def _in_srgb(image: Image.Image, source: Image.Image) -> Pixels:
+    colours = image
+    if image.mode not in ("RGB", "CMYK"):
+        flat = image.convert("RGBA" if image.has_transparency_data else "RGB")
+        colours = Image.fromarray(to_rgb(np.asarray(flat)))
+    if embedded := source.info.get("icc_profile"):
+        try:
+            profile = ImageCms.ImageCmsProfile(io.BytesIO(embedded))
+            if "sRGB" not in (profile.profile.profile_description or ""):
+                srgb = ImageCms.createProfile("sRGB")
+                return np.asarray(
+                    ImageCms.profileToProfile(colours, profile, srgb, outputMode="RGB")
+                )
+        except (OSError, ImageCms.PyCMSError):
+            pass  # viewers show such an image as if it had no profile
+    return np.asarray(colours if colours.mode == "RGB" else colours.convert("RGB"))

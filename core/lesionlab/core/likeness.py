@@ -1,0 +1,31 @@
+"""Fingerprints that tell near-duplicate images. No picture can be rebuilt from one."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.arrays import Pixels
+
+Fingerprints = NDArray[Any]  # uint8 (..., FINGERPRINT_BYTES)
+
+FINGERPRINT_BYTES = 32
+NEAR_DUPLICATE_BITS = 72  # of 256; unrelated images differ in about half
+PROBE_SIDE = 64
+DECODE_SIDE = 2 * PROBE_SIDE
+MARGIN = 0.18  # the edges hold the scope's frame and text, which all of a clinic's images share
+
+
+def fingerprint(pixels: Pixels) -> Fingerprints:
+    """The signs of the 16 x 16 lowest frequencies in the middle of the image."""
+    top, left = (int(side * MARGIN) for side in pixels.shape[:2])
+    middle = pixels[top : pixels.shape[0] - top, left : pixels.shape[1] - left]
+    small = cv2.resize(middle, (PROBE_SIDE, PROBE_SIDE), interpolation=cv2.INTER_AREA)
+    return np.packbits(cv2.dct(small.mean(axis=2, dtype=np.float32))[:16, :16] > 0)
+
+
+def distances(one: Fingerprints, others: Fingerprints) -> NDArray[Any]:
+    """The number of bits in which each of `others` differs from `one`."""
+    differing = others.astype(np.uint8, copy=False).reshape(-1, FINGERPRINT_BYTES) ^ one
+    return np.asarray(np.bitwise_count(differing.view(np.uint64)).sum(axis=1))

@@ -1,0 +1,64 @@
+"""Draws masks over pixels, for the window and for exported pictures alike."""
+
+import cv2
+import numpy as np
+
+from lesionlab.core.arrays import Mask, Pixels
+from lesionlab.core.outlines import bounds, labels_in
+
+Colour = tuple[int, int, int]
+
+# Blues, yellow and white differ in lightness as well as hue, so they hold up under colour
+# blindness, and none is a colour of mucosa or skin.
+LABEL_COLOURS: tuple[Colour, ...] = (
+    (0, 229, 255),
+    (255, 234, 0),
+    (70, 100, 255),
+    (255, 255, 255),
+    (0, 170, 120),
+    (200, 150, 255),
+)
+EDGE_SHADOW = (20, 20, 20)
+DEFAULT_OPACITY = 0.07  # enough to tell inside from outside, and the tissue keeps its colour
+
+
+def colour_of(label: int) -> Colour:
+    return LABEL_COLOURS[(label - 1) % len(LABEL_COLOURS)]
+
+
+def tint(pixels: Pixels, where: Mask, colour: Colour, opacity: float) -> None:
+    """In place."""
+    if opacity > 0:
+        blend = np.column_stack([np.eye(3) * (1 - opacity), np.multiply(colour, opacity)])
+        cv2.copyTo(cv2.transform(pixels, blend), where, pixels)
+
+
+def draw_outline(pixels: Pixels, inside: Mask, colour: Colour, thickness: int) -> None:
+    """In place, on the lesion's own edge pixels, with a dark line outside for contrast."""
+    core = cv2.erode(inside, np.ones((2 * thickness + 1,) * 2, np.uint8))
+    tint(pixels, cv2.dilate(inside, np.ones((3, 3), np.uint8)) - inside, EDGE_SHADOW, 0.6)
+    tint(pixels, inside - core, colour, 1)
+
+
+def draw_mask(pixels: Pixels, mask: Mask, opacity: float, thickness: int) -> None:
+    """In place."""
+    extent = bounds(mask)
+    if extent.is_empty:
+        return
+    area = extent.grown(2).clipped(mask.shape[1], mask.shape[0]).slices
+    for label in labels_in(mask[area]):
+        inside = (mask[area] == label).view(np.uint8)
+        tint(pixels[area], inside, colour_of(label), opacity)
+        draw_outline(pixels[area], inside, colour_of(label), thickness)
+
+
+def overlaid(pixels: Pixels, mask: Mask | None, max_side: int | None = None) -> Pixels:
+    """A copy of the image with its mask drawn, no larger than `max_side`."""
+    height, width = pixels.shape[:2]
+    scale = min(1.0, (max_side or max(width, height)) / max(width, height))
+    size = max(1, round(width * scale)), max(1, round(height * scale))
+    result = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
+    if mask is not None:
+        fitted = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        draw_mask(result, fitted, DEFAULT_OPACITY, max(1, round(max(size) / 400)))
+    return result

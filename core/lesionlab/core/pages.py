@@ -1,0 +1,49 @@
+"""Self-contained HTML pages. All text is escaped here, and nothing is fetched from anywhere."""
+
+import base64
+from collections.abc import Iterable, Sequence
+from html import escape
+
+from lesionlab.core.arrays import Pixels
+from lesionlab.core.io.stills import encode
+
+DISCLAIMER = "LesionLab is a research tool, not a medical device. It does not diagnose."
+STYLE = (
+    "body{font-family:sans-serif;max-width:70em;margin:2em auto;padding:0 1em}"
+    "td{padding:1px 8px;vertical-align:top}figure{display:inline-block;margin:.4em;"
+    "max-width:320px;vertical-align:top;overflow-wrap:anywhere}"
+)
+
+
+def page_start(title: str) -> str:
+    return (
+        f'<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><title>{escape(title)}</title>'
+        f"<style>{STYLE}</style></head><body>{element('h2', title)}"
+    )
+
+
+def page_end() -> str:
+    return element("p", DISCLAIMER) + "</body></html>"
+
+
+def element(tag: str, text: object) -> str:
+    return f"<{tag}>{escape(str(text))}</{tag}>\n"
+
+
+def table(rows: Iterable[Sequence[object]], *, wrap: bool = True) -> str:
+    style = "" if wrap else ' style="white-space:nowrap"'
+    return markup_table([f"<div{style}>{escape(str(cell))}</div>" for cell in row] for row in rows)
+
+
+def markup_table(rows: Iterable[Sequence[str]]) -> str:
+    """For cells that this module has made."""
+    lines = ("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
+    return f"<table>{''.join(lines)}</table>\n"
+
+
+def figure(pixels: Pixels, caption: str) -> str:
+    data = base64.b64encode(encode(pixels, ".jpg")).decode()
+    return (
+        f'<figure><img alt="{escape(caption)}" src="data:image/jpeg;base64,{data}"><br>'
+        f"{escape(caption)}</figure>\n"
+    )

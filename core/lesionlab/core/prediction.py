@@ -1,0 +1,84 @@
+"""A model's answer for one image. It is small to store, and gives a mask at any threshold."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from lesionlab.core.arrays import Floats, Mask, Pixels
+from lesionlab.core.geometry import Box
+from lesionlab.core.outlines import bounds
+
+DEFAULT_THRESHOLD = 0.5
+OUTSIDE_VIEW = -20.0
+STEPS_PER_LOGIT = 6  # a byte then spans probabilities from 1e-9 to 1 - 1e-9
+
+
+def to_bytes_grid(logits: Floats) -> Pixels:
+    return np.asarray((logits * STEPS_PER_LOGIT + 127.5).round().clip(0, 255), np.uint8)
+
+
+def from_bytes_grid(levels: Pixels) -> Floats:
+    return (levels.astype(np.float32) - np.float32(127.5)) / np.float32(STEPS_PER_LOGIT)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    logits: Floats  # a coarse grid over `view`
+    view: Box
+    width: int
+    height: int
+
+    def mask(self, threshold: float = DEFAULT_THRESHOLD) -> Mask:
+        mask = np.zeros((self.height, self.width), np.uint8)
+        level = math.log(threshold / (1 - threshold))
+        cells = bounds((self.logits > level).view(np.uint8))
+        if not cells.is_empty:
+            # Only the part around the lesion is scaled up: most of a large image is background.
+            rows, columns = self.logits.shape
+            box = cells.grown(1).scaled(self.view.width / columns, self.view.height / rows)
+            box = box.clipped(self.view.width, self.view.height).moved(*self.view[:2])
+            mask[box.slices] = self.logits_in(box) > level
+        return mask
+
+    def logits_in(self, box: Box) -> Floats:
+        return self.logits_at(np.arange(box.left, box.right), np.arange(box.top, box.bottom))
+
+    def logits_at(self, columns: Floats, rows: Floats) -> Floats:
+        """Interpolated for the pixels where these columns and rows of the image cross."""
+        view = self.view
+        across = _resampled(self.logits.T, columns - view.left, view.width)
+        return _resampled(across.T, rows - view.top, view.height)
+
+    def probabilities(self) -> Pixels:
+        """0 to 255 at the image's size. Values from 128 up are exactly the mask."""
+        levels = np.zeros((self.height, self.width), np.uint8)
+        levels[self.view.slices] = np.ceil(255 * _sigmoid(self.logits_in(self.view)) - 0.5)
+        return levels
+
+    @property
+    def confidence(self) -> float:
+        """Soft Dice between the probabilities and their own mask: 1 when nothing is in doubt."""
+        probability = _sigmoid(cv2.resize(self.logits, None, fx=2, fy=2))
+        inside = probability > DEFAULT_THRESHOLD
+        if not inside.any():
+            # Most images in a lesion study hold one, so an empty draft is always worth a look.
+            return float(DEFAULT_THRESHOLD - probability.max())
+        return float(2 * probability[inside].sum() / (probability.sum() + inside.sum()))
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    return np.asarray((1 + np.tanh(logits / 2)) / 2)
+
+
+def _resampled(grid: Floats, pixels: Floats, length: int) -> Floats:
+    """The rows of `grid` stretched over `length` pixels, at the given ones."""
+    grid = np.ascontiguousarray(grid)
+    place = ((pixels + 0.5) * len(grid) / length - 0.5).clip(0, len(grid) - 1)
+    before = place.astype(int).clip(max=len(grid) - 2)
+    result = np.diff(grid, axis=0)[before]
+    result *= (place - before).astype(np.float32)[:, None]
+    result += grid[before]
+    result[(pixels < 0) | (pixels >= length)] = OUTSIDE_VIEW
+    return np.asarray(result)
