@@ -1,0 +1,78 @@
+"""The SQLite file. Any thread may use it, and other processes may at the same time."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.study import schema
+
+BUSY_SECONDS = 20
+CAUSES = {
+    sqlite3.SQLITE_FULL: "The disk is full.",
+    sqlite3.SQLITE_READONLY: "The folder is read-only.",
+    sqlite3.SQLITE_CANTOPEN: "The folder is read-only or cannot be reached.",
+    sqlite3.SQLITE_IOERR: "The disk is full or cannot be reached.",
+    sqlite3.SQLITE_BUSY: "Another program is holding the study.",
+    sqlite3.SQLITE_CORRUPT: "The study file is damaged. It has been left as it is.",
+    sqlite3.SQLITE_NOTADB: "The study file is damaged. It has been left as it is.",
+}
+
+
+class StorageError(LesionLabError):
+    """The study could not be read or written. Trying again later, or elsewhere, may work."""
+
+
+class Database:
+    """Connects anew for each use, so a share that drops and returns needs no repair.
+
+    The journal is SQLite's default: WAL is unsafe on network shares.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._turn = threading.RLock()  # SQLite's own waiting polls, and can starve a thread
+
+    def create_or_check(self) -> None:
+        if not self.path.exists():
+            self.path.touch()
+        with self.reading() as db:
+            is_new = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
+        if is_new:
+            with self.writing() as db:
+                if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                    for statement in schema.TABLES.split(";"):
+                        db.execute(statement)
+        with self.reading() as db:
+            if db.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
+                raise LesionLabError(f"{self.path} is not a LesionLab study.")
+            if db.execute("PRAGMA user_version").fetchone()[0] > schema.VERSION:
+                raise LesionLabError("This study was saved by a newer LesionLab. Please update.")
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        try:
+            if not self.path.is_file():  # connecting would make an empty study in its place
+                raise StorageError(f"The study cannot be reached. ({self.path})")
+            with (
+                self._turn,
+                closing(sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None)) as db,
+            ):
+                yield db
+        except (sqlite3.DatabaseError, OSError) as error:
+            cause = CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"{error}.")
+            raise StorageError(f"{cause} ({self.path})") from error
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """One transaction: all of it is on the disk afterwards, or none."""
+        with self.reading() as db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+            db.execute("COMMIT")
+
+    def copy_to(self, target: Path) -> None:
+        with self.reading() as db, closing(sqlite3.connect(target)) as copy:
+            db.backup(copy)
