@@ -1,0 +1,43 @@
+"""Derives a model's OpenVINO form from its torch network. Run as: deriving MODEL FOLDER."""
+
+import sys
+from pathlib import Path
+
+import torch
+from torch import Tensor, nn
+
+from lesionlab.core.inference.openvino_runtime import NETWORK_FILE, REFINER_FILE
+from lesionlab.core.inference.quiet_openvino import openvino
+from lesionlab.core.io.atomic import replacing
+from lesionlab.core.models.hints import HINT_CHANNELS
+from lesionlab.core.models.library import Model
+from lesionlab.core.models.weights import load_network, load_refiner
+
+
+class _ChannelsFirst(nn.Module):
+    def forward(self, images: Tensor) -> Tensor:
+        return images.permute(0, 3, 1, 2)
+
+
+@torch.no_grad()
+def derive(model: Model, folder: Path) -> None:
+    network = nn.Sequential(_ChannelsFirst(), load_network(model.folder, model.manifest)).eval()
+    size = model.manifest.preprocessing.size
+    image = torch.zeros(1, size, size, 3)
+    with replacing(folder, durable=True) as staged:
+        staged.mkdir()
+        _save(network, [image], staged / NETWORK_FILE)
+        if refiner := load_refiner(model.folder, model.manifest):
+            logits, *features = network(image)
+            hints = logits.repeat(1, HINT_CHANNELS, 1, 1)
+            _save(refiner, [hints, *features], staged / REFINER_FILE)
+
+
+def _save(module: nn.Module, inputs: list[Tensor], file: Path) -> None:
+    traced = torch.jit.trace(module, tuple(inputs), check_trace=False)  # type: ignore[no-untyped-call]
+    shapes = [list(each.shape) for each in inputs]
+    openvino.save_model(openvino.convert_model(traced, input=shapes, example_input=inputs), file)
+
+
+if __name__ == "__main__":
+    derive(Model.at(Path(sys.argv[1])), Path(sys.argv[2]))

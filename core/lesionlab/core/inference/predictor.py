@@ -1,0 +1,84 @@
+"""The one predictor, behind the window, batch, evaluation and the fine-tuning verdict."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lesionlab.core.arrays import Floats, Mask
+from lesionlab.core.editing.clicking import Click, hand_work, take_answer
+from lesionlab.core.editing.document import Patch
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.inference.runtime import Runtime, start_runtime
+from lesionlab.core.io.picture import Picture
+from lesionlab.core.models.hints import CLICK_WIDTHS, bump, encode_hints
+from lesionlab.core.models.library import Model
+from lesionlab.core.models.manifest import REFINER_FILE
+from lesionlab.core.models.preprocessing import to_square
+from lesionlab.core.prediction import Prediction, from_bytes_grid, to_bytes_grid
+
+CLICKED_LOGIT = 3.0
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """A prediction, with what is needed to answer clicks on it."""
+
+    prediction: Prediction
+    features: Sequence[Floats]
+
+
+@dataclass(frozen=True)
+class ClickRun:
+    """Clicks in a row, and the hand work from before them that they must leave alone."""
+
+    clicks: tuple[Click, ...]
+    protected: Mask
+
+
+class Predictor:
+    def __init__(self, model: Model, runtime: Runtime) -> None:
+        self.model, self.runtime = model, runtime
+
+    @classmethod
+    def start(cls, model: Model, device: str = "auto", *, for_batch: bool = False) -> "Predictor":
+        return cls(model, start_runtime(model, device, for_batch=for_batch))
+
+    @property
+    def min_side(self) -> int:
+        """Decoding an image any larger than this gains nothing."""
+        return self.model.manifest.preprocessing.size
+
+    def predict(self, picture: Picture) -> Prediction:
+        return self.analyse(picture, for_clicks=False).prediction
+
+    def analyse(self, picture: Picture, *, for_clicks: bool = True) -> Analysis:
+        preprocessing = self.model.manifest.preprocessing
+        view = preprocessing.view(picture.pixels)
+        square = to_square(picture.pixels[view.slices], preprocessing.size)
+        logits, *features = self.runtime.segment(preprocessing.normalise(square)[None], for_clicks)
+        if not np.isfinite(logits).all():
+            raise LesionLabError("The model's answer is not a number. Its weights are damaged.")
+        # Rounded as a study stores it, so that a draft is the same mask before and after saving.
+        grid = from_bytes_grid(to_bytes_grid(logits[0, 0]))
+        prediction = Prediction(grid, picture.at_full_size(view), picture.width, picture.height)
+        return Analysis(prediction, features)
+
+    def click(
+        self, analysis: Analysis, mask: Mask, click: Click, earlier: ClickRun | None, label: int = 1
+    ) -> tuple[Patch, ClickRun]:
+        if not (self.model.folder / REFINER_FILE).exists():
+            raise LesionLabError("This model was trained without smart click. Use the brush.")
+        base = analysis.prediction
+        run = earlier or ClickRun((), hand_work(mask, base))
+        run = ClickRun((*run.clicks, click), run.protected)
+        cells = len(base.logits)
+        hints = encode_hints(mask, run.clicks, base.view, cells)
+        logits = self.runtime.refine(hints[None], analysis.features)[0, 0]
+        # The person is right: where the refiner disagrees, the clicked spot changes all the same.
+        spot, sign = bump(click, base.view, cells, CLICK_WIDTHS[0]), 1 if click.adds else -1
+        if (under_click := spot > 0.4).any():
+            shortfall = max(0.0, CLICKED_LOGIT - float((sign * logits[under_click]).min()))
+            logits = logits + sign * shortfall * spot
+        answer = Prediction(logits, base.view, base.width, base.height)
+        return take_answer(mask, answer, click, run.protected, label), run

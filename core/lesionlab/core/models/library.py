@@ -1,0 +1,138 @@
+"""The models on this computer: the bundled ones, and those that the user made or was given."""
+
+import shutil
+import zipfile
+from dataclasses import dataclass
+from importlib.resources import files
+from itertools import count
+from pathlib import Path
+
+import msgspec
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.atomic import replacing
+from lesionlab.core.locations import cache, home
+from lesionlab.core.models import manifest as layout
+from lesionlab.core.models.manifest import Manifest, read_manifest, weights_digest, write_manifest
+
+DEFAULT_MODEL = "m2unet"
+ARCHIVE_SUFFIX = ".lesionlab-model"
+MAX_ARCHIVE_BYTES = 2 << 30
+MODEL_FILES = (
+    *(layout.MANIFEST_FILE, layout.WEIGHTS_FILE, layout.REFINER_FILE),
+    *(layout.SEEN_FILE, layout.LOG_FILE, layout.REPORT_FILE),
+)
+
+
+@dataclass(frozen=True)
+class Model:
+    folder: Path
+    manifest: Manifest
+
+    @classmethod
+    def at(cls, folder: Path) -> "Model":
+        return cls(folder, read_manifest(folder))
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.folder.parent == resource_folder("models")
+
+    @property
+    def cache_folder(self) -> Path:
+        return cache() / "models" / self.manifest.id
+
+
+def resource_folder(name: str) -> Path:
+    return Path(str(files("lesionlab.resources"))) / name
+
+
+def list_models() -> list[Model]:
+    """Bundled first, then oldest first. A damaged one is left out; naming it gives the cause."""
+    models = []
+    for parent in (resource_folder("models"), home() / "models"):
+        for file in parent.glob(f"[!.]*/{layout.MANIFEST_FILE}"):
+            try:
+                models.append(Model.at(file.parent))
+            except LesionLabError:
+                continue
+    return sorted(models, key=lambda model: (not model.is_bundled, model.manifest.created))
+
+
+def find_model(name_or_path: str | None) -> Model:
+    wanted = name_or_path or DEFAULT_MODEL
+    if name_or_path and (Path(wanted) / layout.MANIFEST_FILE).exists():
+        return Model.at(Path(wanted))
+    models = list_models()
+    for model in models:
+        if wanted in (model.manifest.name, model.manifest.id):
+            return model
+    if (home() / "models" / wanted / layout.MANIFEST_FILE).exists():
+        return Model.at(home() / "models" / wanted)
+    names = ", ".join(model.manifest.name for model in models)
+    raise LesionLabError(
+        f"There is no model '{wanted}'. Give a model's folder, or one of: {names}."
+    )
+
+
+def next_model_folder() -> Path:
+    """Stays the same until a model is saved there, so an interrupted run finds its checkpoint."""
+    taken = {model.manifest.name for model in list_models()}
+    folders = (home() / "models" / f"fine-tuned-{number}" for number in count(1))
+    return next(each for each in folders if not each.exists() and each.name not in taken)
+
+
+def rename_model(model: Model, name: str) -> None:
+    _check_is_users(model)
+    if any(other.manifest.name == name and other != model for other in list_models()):
+        raise LesionLabError(f"There is already a model called {name}.")
+    write_manifest(model.folder, msgspec.structs.replace(model.manifest, name=name))
+
+
+def delete_model(model: Model) -> None:
+    _check_is_users(model)
+    shutil.rmtree(model.folder)
+    shutil.rmtree(model.cache_folder, ignore_errors=True)
+
+
+def export_model(model: Model, target: Path) -> None:
+    with (
+        replacing(target) as staged,
+        zipfile.ZipFile(staged, "w", strict_timestamps=False) as archive,
+    ):
+        for name in MODEL_FILES:
+            if (model.folder / name).exists():
+                archive.write(model.folder / name, name)
+
+
+def import_model(source: Path) -> Model:
+    """Takes only the files that a model has, by their fixed names. None of them is code."""
+    models, target = list_models(), next_model_folder()
+    with replacing(target, durable=True) as staged:
+        _unpack(source, staged)
+        manifest = read_manifest(staged)
+        if manifest.id != weights_digest(staged) or not (staged / layout.SEEN_FILE).exists():
+            raise LesionLabError(f"{source.name} is damaged. Ask for it to be exported again.")
+        for model in models:
+            if model.manifest.id == manifest.id:
+                raise LesionLabError(f"You have this model already, as {model.manifest.name}.")
+            if model.manifest.name == manifest.name:
+                name = f"{manifest.name} ({manifest.id[:4]})"
+                write_manifest(staged, msgspec.structs.replace(manifest, name=name))
+    return Model.at(target)
+
+
+def _unpack(source: Path, folder: Path) -> None:
+    try:
+        with zipfile.ZipFile(source) as archive:
+            members = [member for member in archive.infolist() if member.filename in MODEL_FILES]
+            if sum(member.file_size for member in members) > MAX_ARCHIVE_BYTES:
+                raise LesionLabError(f"{source.name} is too large. The limit for a model is 2 GB.")
+            archive.getinfo(layout.MANIFEST_FILE)
+            archive.extractall(folder, members)
+    except (zipfile.BadZipFile, KeyError) as error:
+        raise LesionLabError(f"{source.name} is not a LesionLab model, or is damaged.") from error
+
+
+def _check_is_users(model: Model) -> None:
+    if model.is_bundled:
+        raise LesionLabError("A bundled model cannot be renamed or deleted.")

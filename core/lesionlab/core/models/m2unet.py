@@ -1,0 +1,90 @@
+"""M²UNet: a MetaFormer encoder under a U-Net decoder with multi-scale upsampling (MU)."""
+
+from itertools import pairwise
+
+import torch
+from timm.layers import LayerNorm2d
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from lesionlab.core.models.encoders import GraftedEncoder
+
+
+class MultiScaleUpsampling(nn.Module):
+    """Nearest x4, then the sum of a 3x3 and a 7x7 convolution, computed at the low resolution.
+
+    Each of the 16 output positions in a cell sees at most 3x3 input cells, so the whole block
+    equals one 3x3 convolution with 16 times the outputs, then a pixel shuffle.
+    """
+
+    taps: Tensor
+
+    def __init__(self, in_width: int, out_width: int) -> None:
+        super().__init__()
+        self.small = nn.Conv2d(in_width, out_width, 3, padding=1, bias=False)
+        self.large = nn.Conv2d(in_width, out_width, 7, padding=3, bias=False)
+        # cells[p, k]: the input cell (0 to 2) under tap k, for output position p in its cell.
+        cells = (torch.arange(4)[:, None] + torch.arange(7) + 1) // 4
+        along_axis = F.one_hot(cells, 3).float()
+        taps = torch.einsum("pka,qlb->klpqab", along_axis, along_axis).reshape(49, 144)
+        self.register_buffer("taps", taps, persistent=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(B, C, H, W) -> (B, C', 4H, 4W)."""
+        kernel = self.large.weight + F.pad(self.small.weight, (2, 2, 2, 2))
+        out_width, in_width = kernel.shape[:2]
+        folded = (kernel.flatten(2) @ self.taps).view(out_width, in_width, 16, 3, 3)
+        folded = folded.transpose(1, 2).reshape(out_width * 16, in_width, 3, 3)
+        return F.pixel_shuffle(F.conv2d(features, folded, padding=1), 4)
+
+
+class DecoderStep(nn.Module):
+    """Doubles the resolution, adds the skip and any MU branch, and refines the sum."""
+
+    def __init__(self, in_width: int, width: int) -> None:
+        super().__init__()
+        self.upsample = nn.ConvTranspose2d(in_width, width, 2, stride=2, bias=False)
+        self.refine = nn.Sequential(
+            nn.BatchNorm2d(width),
+            nn.ReLU(),
+            nn.Conv2d(width, width, 3, padding=1, bias=False),
+            nn.BatchNorm2d(width),
+            nn.ReLU(),
+        )
+
+    def forward(self, coarse: Tensor, added: Tensor) -> Tensor:
+        return self.refine(self.upsample(coarse) + added)
+
+
+class M2UNet(nn.Module):
+    """`widths` are the decoder's, at strides 32, 16, 8 and 4."""
+
+    def __init__(self, encoder: GraftedEncoder, widths: tuple[int, ...]) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.skips = nn.ModuleList(
+            nn.Sequential(LayerNorm2d(source), nn.Conv2d(source, width, 1))
+            for source, width in zip(reversed(encoder.widths), widths, strict=True)
+        )
+        self.steps = nn.ModuleList(DecoderStep(*pair) for pair in pairwise(widths))
+        self.upsamplers = nn.ModuleList(
+            MultiScaleUpsampling(*pair) for pair in zip(widths, widths[2:], strict=False)
+        )
+        self.head = nn.Conv2d(widths[-1], 1, 1)
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """(B, 3, S, S) -> logits (B, 1, S / 4, S / 4), and features at strides 4, 8 and 16.
+
+        The features are for the click refiner.
+        """
+        encoded = reversed(self.encoder(images))
+        skips = [skip(feature) for skip, feature in zip(self.skips, encoded, strict=True)]
+        levels = [skips[0]]
+        for index, step in enumerate(self.steps):
+            added = skips[index + 1]
+            if index > 0:
+                added = added + self.upsamplers[index - 1](levels[-2])
+            levels.append(step(levels[-1], added))
+        colours = F.avg_pool2d(images, 4).to(levels[3].dtype)
+        fine, coarse = torch.cat([levels[3], colours], 1), torch.cat([skips[1], levels[1]], 1)
+        return self.head(levels[3]), fine, skips[2], coarse

@@ -1,0 +1,69 @@
+"""`model.json`: all that is known of a model but its weights. Reading it needs no torch."""
+
+import hashlib
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.atomic import write_atomically
+from lesionlab.core.models.preprocessing import Preprocessing
+
+FORMAT_VERSION = 1
+MANIFEST_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+REFINER_FILE = "clicks.safetensors"
+SEEN_FILE = "seen.safetensors"
+LOG_FILE = "metrics.jsonl"
+REPORT_FILE = "report.json"
+
+Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
+Depth = Annotated[int, msgspec.Meta(ge=1, le=32)]
+
+
+class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """The defaults are the bundled model's: a Swin-T grafted into a MetaFormer."""
+
+    architecture: Literal["m2unet"] = "m2unet"
+    encoder_width: Width = 96
+    encoder_depths: tuple[Depth, Depth, Depth, Depth] = (2, 2, 6, 2)
+    decoder_widths: tuple[Width, Width, Width, Width] = (128, 96, 64, 48)
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    format: int = FORMAT_VERSION
+    name: str
+    id: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{16}$")]  # a digest of the weights
+    created: str
+    lineage: tuple[str, ...] = ()  # ids of the models it was trained from, oldest first
+    network: NetworkSpec
+    preprocessing: Preprocessing
+    card: dict[str, str] = {}
+
+
+def write_manifest(folder: Path, manifest: Manifest) -> None:
+    write_atomically(
+        folder / MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
+    )
+
+
+def weights_digest(folder: Path) -> str:
+    digest = hashlib.sha256()
+    for file in (folder / WEIGHTS_FILE, folder / REFINER_FILE):
+        digest.update(file.read_bytes() if file.exists() else b"")
+    return digest.hexdigest()[:16]
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+def read_manifest(folder: Path) -> Manifest:
+    try:
+        data = (folder / MANIFEST_FILE).read_bytes()
+        if msgspec.json.decode(data, type=_Versioned).format > FORMAT_VERSION:
+            raise LesionLabError(f"The model {folder} needs a newer version of LesionLab.")
+        return msgspec.json.decode(data, type=Manifest)
+    except (OSError, msgspec.DecodeError) as error:
+        raise LesionLabError(f"The model {folder} cannot be read: {error}") from error

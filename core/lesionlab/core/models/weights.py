@@ -1,0 +1,87 @@
+"""Builds networks, and stores their weights. Nothing is ever unpickled."""
+
+from pathlib import Path
+from typing import Literal
+
+import safetensors.torch
+import torch
+from timm.models.swin_transformer import SwinTransformer
+from torch import Tensor, nn
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.models.encoders import GraftedEncoder
+from lesionlab.core.models.m2unet import M2UNet
+from lesionlab.core.models.manifest import REFINER_FILE, WEIGHTS_FILE, Manifest, NetworkSpec
+from lesionlab.core.models.refiner import ClickRefiner
+
+Storage = Literal["int8", "float16"]
+SCALE_SUFFIX = ":scale"
+HEAD_WIDTH = 32
+MIN_QUANTISED_VALUES = 20_000  # smaller tensors save nothing and are the most sensitive
+
+
+def create_swin(spec: NetworkSpec, size: int) -> SwinTransformer:
+    """The window is size / 32, so that no stage needs padding."""
+    heads = max(1, spec.encoder_width // HEAD_WIDTH)
+    return SwinTransformer(
+        img_size=size,
+        window_size=size // 32,
+        embed_dim=spec.encoder_width,
+        depths=spec.encoder_depths,
+        num_heads=tuple(heads * 2**stage for stage in range(4)),
+        num_classes=0,
+    )
+
+
+def create_network(spec: NetworkSpec, size: int) -> M2UNet:
+    return M2UNet(GraftedEncoder(create_swin(spec, size)), spec.decoder_widths)
+
+
+def load_network(folder: Path, manifest: Manifest) -> M2UNet:
+    network = create_network(manifest.network, manifest.preprocessing.size)
+    _load_weights(network, folder / WEIGHTS_FILE)
+    return network
+
+
+def load_refiner(folder: Path, manifest: Manifest) -> ClickRefiner | None:
+    if not (folder / REFINER_FILE).exists():
+        return None
+    refiner = ClickRefiner(manifest.network.decoder_widths)
+    _load_weights(refiner, folder / REFINER_FILE)
+    return refiner
+
+
+def save_weights(module: nn.Module, file: Path, storage: Storage) -> None:
+    file.write_bytes(safetensors.torch.save(_narrow(module.state_dict(), storage)))
+
+
+def _load_weights(module: nn.Module, file: Path) -> None:
+    try:
+        module.eval().load_state_dict(_widen(safetensors.torch.load_file(file)))
+    except (OSError, RuntimeError, safetensors.SafetensorError) as error:
+        cause = str(error).partition("\n")[0]
+        raise LesionLabError(f"The model's weights {file} are damaged: {cause}") from error
+
+
+def _narrow(state: dict[str, Tensor], storage: Storage) -> dict[str, Tensor]:
+    stored = {}
+    for name, value in state.items():
+        value = value.detach().cpu().contiguous()
+        if value.ndim < 2 or value.numel() < MIN_QUANTISED_VALUES:
+            stored[name] = value
+        elif storage == "float16":
+            stored[name] = value.half()
+        else:
+            per_channel = value.abs().amax(dim=tuple(range(1, value.ndim)), keepdim=True)
+            scale = per_channel.clamp_min(1e-12) / 127
+            stored[name] = (value / scale).round().to(torch.int8)
+            stored[name + SCALE_SUFFIX] = scale
+    return stored
+
+
+def _widen(stored: dict[str, Tensor]) -> dict[str, Tensor]:
+    return {
+        name: value * stored[name + SCALE_SUFFIX] if name + SCALE_SUFFIX in stored else value
+        for name, value in stored.items()
+        if not name.endswith(SCALE_SUFFIX)
+    }

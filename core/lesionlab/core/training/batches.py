@@ -1,0 +1,77 @@
+"""Training batches. Each depends only on the seed and its step, so a resumed run is exact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from lesionlab.core.arrays import Pixels
+from lesionlab.core.io.datasets import Example
+from lesionlab.core.models.preprocessing import Preprocessing, to_square
+from lesionlab.core.training.augmentation import augment
+from lesionlab.core.training.recipe import Recipe
+
+ZOOM_HEADROOM = 1.25  # images are kept larger than the input, so that zooming in stays sharp
+CACHE_BYTES = 2 << 30
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The examples of one source. `weight` sets its share of the batches."""
+
+    name: str
+    training: Sequence[Example]
+    validation: Sequence[Example]
+    weight: float = 1.0
+
+
+def load_square(example: Example, preprocessing: Preprocessing, side: int) -> tuple[Pixels, Pixels]:
+    """The network's view of an example, and its lesion coverage from 0 to 255."""
+    picture, mask = example.load(side)
+    view = preprocessing.view(picture.pixels)
+    coverage = (mask[picture.at_full_size(view).slices] > 0) * np.uint8(255)
+    return to_square(picture.pixels[view.slices], side), to_square(coverage, side)
+
+
+class Batches:
+    def __init__(self, pools: Sequence[Pool], recipe: Recipe, steps: int) -> None:
+        self._pools = pools
+        self._recipe = recipe
+        side = round(recipe.preprocessing.size * ZOOM_HEADROOM)
+
+        @lru_cache(maxsize=CACHE_BYTES // (4 * side * side))
+        def load(pool: int, index: int) -> tuple[Pixels, Pixels]:
+            return load_square(pools[pool].training[index], recipe.preprocessing, side)
+
+        self._load = load
+        weights = np.array([pool.weight for pool in pools])
+        schedule = recipe.schedule
+        random = np.random.default_rng(schedule.seed)
+        draws = steps * schedule.batch_size
+        self._sources = random.choice(len(pools), draws, p=weights / weights.sum())
+        # Each pool is dealt out in whole shuffled passes, so no image is left unseen by chance.
+        self._indices = np.zeros(draws, int)
+        for number, pool in enumerate(pools):
+            slots = np.flatnonzero(self._sources == number)
+            passes = range(len(slots) // len(pool.training) + 1)
+            order = np.concatenate([random.permutation(len(pool.training)) for _ in passes])
+            self._indices[slots] = order[: len(slots)]
+
+    def at(self, step: int) -> tuple[Tensor, Tensor]:
+        """Images (B, 3, S, S) and lesion coverage (B, 1, S, S) from 0 to 1."""
+        recipe, count = self._recipe, self._recipe.schedule.batch_size
+        pairs = [
+            augment(
+                *self._load(int(self._sources[draw]), int(self._indices[draw])),
+                recipe.preprocessing.size,
+                recipe.augmentation,
+                np.random.default_rng([recipe.schedule.seed, draw]),
+            )
+            for draw in range(step * count, (step + 1) * count)
+        ]
+        squares, coverage = (np.stack(part) for part in zip(*pairs, strict=True))
+        images = torch.from_numpy(recipe.preprocessing.normalise(squares)).permute(0, 3, 1, 2)
+        return images, torch.from_numpy(coverage)[:, None] / 255

@@ -1,0 +1,161 @@
+"""The one training loop: it made the bundled weights, and it fine-tunes."""
+
+import copy
+import math
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.inference.devices import fast_dtype, mixed_precision
+from lesionlab.core.io.atomic import replacing
+from lesionlab.core.metrics import dice
+from lesionlab.core.models.m2unet import M2UNet
+from lesionlab.core.training.batches import Batches, Pool, load_square
+from lesionlab.core.training.losses import weighted_iou_and_bce
+from lesionlab.core.training.progress import Progress
+from lesionlab.core.training.recipe import Recipe, Schedule
+
+MAX_GRADIENT_NORM = 2.0
+
+
+class Trainer:
+    """Trains `network`, keeps a running average of its weights, and the best average so far."""
+
+    def __init__(self, network: M2UNet, recipe: Recipe, device: torch.device) -> None:
+        self._recipe, self._device = recipe, device
+        self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        if frozen := recipe.schedule.frozen_stages:
+            network.encoder.stem.requires_grad_(False)
+            network.encoder.stages[:frozen].requires_grad_(False)
+        self._average = copy.deepcopy(network).eval().requires_grad_(False)
+        self._best = copy.deepcopy(self._average)
+        self._best_score = -1.0
+        self._optimiser = _create_optimiser(network, recipe.schedule)
+        self._scaler = torch.GradScaler(device.type, enabled=fast_dtype(device) == torch.float16)
+        self._step = 0
+
+    def run(
+        self,
+        batches: Batches,
+        pools: Sequence[Pool],
+        checkpoint: Path,
+        report: Callable[[Progress], None],
+    ) -> M2UNet:
+        """Returns the averaged weights that did best on validation; without any, the last."""
+        schedule = self._recipe.schedule
+        if checkpoint.exists():
+            self._restore(checkpoint)
+        first_step, started = self._step, time.monotonic()
+        while self._step < schedule.steps:
+            loss = self._take_step(*batches.at(self._step))
+            scores = {}
+            if self._step % schedule.validate_every == 0 or self._step == schedule.steps:
+                scores = {pool.name: self._validate(pool) for pool in pools if pool.validation}
+                score = float(np.mean(list(scores.values()))) if scores else 0.0
+                if score >= self._best_score:
+                    self._best_score = score
+                    self._best.load_state_dict(self._average.state_dict())
+                self._save(checkpoint)
+            pace = (time.monotonic() - started) / (self._step - first_step)
+            seconds_left = pace * (schedule.steps - self._step)
+            report(Progress(self._step, schedule.steps, loss, seconds_left, scores))
+        return self._best
+
+    def _take_step(self, images: Tensor, target: Tensor) -> float:
+        schedule = self._recipe.schedule
+        torch.manual_seed(schedule.seed * 1_000_003 + self._step)
+        for group in self._optimiser.param_groups:
+            group["lr"] = group["peak_rate"] * rate_factor(self._step, schedule)
+        with mixed_precision(self._device):
+            logits = self._network.train()(images.to(self._device))[0]
+        loss = weighted_iou_and_bce(logits, target.to(self._device))
+        if not loss.isfinite():
+            raise LesionLabError(f"Training diverged at step {self._step}. Lower the rates.")
+        torch.autograd.backward(self._scaler.scale(loss))
+        self._scaler.unscale_(self._optimiser)
+        torch.nn.utils.clip_grad_norm_(self._network.parameters(), MAX_GRADIENT_NORM)
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        self._optimiser.zero_grad()
+        self._step += 1
+        self._update_average(min(schedule.averaging, self._step / (self._step + 9)))
+        return loss.item()
+
+    def _update_average(self, decay: float) -> None:
+        states = self._average.state_dict().values(), self._network.state_dict().values()
+        for average, current in zip(*states, strict=True):
+            if average.is_floating_point():
+                average.lerp_(current, 1 - decay)
+
+    @torch.no_grad()
+    def _validate(self, pool: Pool) -> float:
+        preprocessing, scores = self._recipe.preprocessing, []
+        for example in pool.validation:
+            square, coverage = load_square(example, preprocessing, preprocessing.size)
+            image = torch.from_numpy(preprocessing.normalise(square[None])).permute(0, 3, 1, 2)
+            with mixed_precision(self._device):
+                logits = self._average(image.to(self._device))[0]
+            logits = F.interpolate(logits.float(), coverage.shape, mode="bilinear")
+            scores.append(dice(logits[0, 0].cpu().numpy() > 0, coverage > 127))
+        return float(np.mean(scores))
+
+    def _modules(self) -> torch.nn.ModuleDict:
+        return torch.nn.ModuleDict(
+            {"network": self._network, "average": self._average, "best": self._best}
+        )
+
+    def _save(self, checkpoint: Path) -> None:
+        tensors = dict(self._modules().state_dict())
+        for index, state in self._optimiser.state_dict()["state"].items():
+            tensors |= {f"optimiser.{index}.{key}": value for key, value in state.items()}
+        counters = msgspec.json.encode([self._step, self._best_score, self._scaler.state_dict()])
+        with replacing(checkpoint) as staged:
+            packed = {name: value.contiguous() for name, value in tensors.items()}
+            safetensors.torch.save_file(packed, staged, {"counters": counters.decode()})
+
+    def _restore(self, checkpoint: Path) -> None:
+        with safetensors.safe_open(checkpoint, "pt") as stored:
+            self._step, self._best_score, scaler = msgspec.json.decode(
+                stored.metadata()["counters"]
+            )
+        self._scaler.load_state_dict(scaler)
+        tensors = safetensors.torch.load_file(checkpoint)
+        parameters = [each for group in self._optimiser.param_groups for each in group["params"]]
+        for name in [name for name in tensors if name.startswith("optimiser.")]:
+            _, index, key = name.split(".")
+            parameter, value = parameters[int(index)], tensors.pop(name)
+            # The fused optimiser needs each moment in its parameter's memory layout.
+            blank = parameter.new_empty(()) if key == "step" else torch.empty_like(parameter)
+            self._optimiser.state[parameter][key] = blank.copy_(value)
+        self._modules().load_state_dict(tensors)
+
+
+def _create_optimiser(network: M2UNet, schedule: Schedule) -> torch.optim.AdamW:
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        if parameter.requires_grad:
+            rate = schedule.encoder_rate if name.startswith("encoder.") else schedule.decoder_rate
+            decays = parameter.ndim > 1 and not name.endswith("bias_table")
+            groups.setdefault((rate, schedule.weight_decay * decays), []).append(parameter)
+    return torch.optim.AdamW(
+        [
+            {"params": parameters, "peak_rate": rate, "weight_decay": decay}
+            for (rate, decay), parameters in groups.items()
+        ],
+        fused=True,
+    )
+
+
+def rate_factor(step: int, schedule: Schedule) -> float:
+    """A linear warm-up into a half cosine."""
+    warm = min(1.0, (step + 1) / max(1.0, schedule.warm_up * schedule.steps))
+    cosine = (1 + math.cos(math.pi * step / schedule.steps)) / 2
+    return warm * (schedule.final_rate + (1 - schedule.final_rate) * cosine)

@@ -1,0 +1,84 @@
+"""A TOML recipe: everything that decides a training run."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.models.manifest import NetworkSpec
+from lesionlab.core.models.preprocessing import Preprocessing
+
+Count = Annotated[int, msgspec.Meta(ge=1)]
+Whole = Annotated[int, msgspec.Meta(ge=0)]
+Share = Annotated[float, msgspec.Meta(ge=0, le=1)]
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A misspelt key is an error, not a silently ignored setting."""
+
+
+class Source(Section, frozen=True):
+    path: str
+    weight: Positive = 1.0
+    validation: Share = 0.05
+    group_pattern: str | None = None
+    group_table: str | None = None
+
+
+class Augmentation(Section, frozen=True):
+    geometry: Share = 0.75
+    zoom: tuple[Positive, Positive] = (0.65, 1.45)
+    colour: Share = 0.8
+    sharpness: Share = 0.35
+
+
+class Schedule(Section, frozen=True):
+    steps: Whole = 1000
+    batch_size: Count = 8
+    encoder_rate: Positive = 1.5e-4
+    decoder_rate: Positive = 1.5e-3
+    weight_decay: Share = 0.03
+    warm_up: Share = 0.05
+    final_rate: Share = 0.01
+    averaging: Share = 0.99
+    frozen_stages: Annotated[int, msgspec.Meta(ge=0, le=4)] = 0
+    validate_every: Count = 250
+    seed: Whole = 0
+
+
+class Start(Section, frozen=True):
+    """Where the first weights come from. With neither `model` nor `backbone` they are random."""
+
+    model: str | None = None
+    backbone: str | None = None
+    graft_steps: Whole = 700
+
+
+class Clicks(Section, frozen=True):
+    """Training of the click refiner. With no steps, the starting model's is kept."""
+
+    steps: Whole = 0
+    views: Count = 256
+    rate: Positive = 2e-3
+
+
+class Recipe(Section, frozen=True):
+    name: str
+    storage: Literal["int8", "float16"] = "float16"
+    start: Start = Start()
+    network: NetworkSpec = NetworkSpec()
+    preprocessing: Preprocessing = Preprocessing()
+    data: tuple[Source, ...] = ()
+    augmentation: Augmentation = Augmentation()
+    schedule: Schedule = Schedule()
+    clicks: Clicks = Clicks()
+    card: dict[str, str] = {}
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Recipe)
+    except (OSError, UnicodeError, msgspec.DecodeError) as error:
+        raise LesionLabError(f"The recipe {path} cannot be read: {error}") from error

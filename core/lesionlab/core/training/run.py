@@ -1,0 +1,135 @@
+"""From a recipe and its examples to a saved model, with a checkpoint to resume from."""
+
+import hashlib
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import filelock
+import msgspec
+import numpy as np
+import torch
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.atomic import replacing
+from lesionlab.core.io.datasets import Example, refuse_inside_dataset
+from lesionlab.core.likeness import DECODE_SIDE, Fingerprints, fingerprint
+from lesionlab.core.models import manifest as layout
+from lesionlab.core.models.library import Model
+from lesionlab.core.models.m2unet import M2UNet
+from lesionlab.core.models.refiner import ClickRefiner
+from lesionlab.core.models.seen import read_seen, write_seen
+from lesionlab.core.models.weights import create_network, load_refiner, save_weights
+from lesionlab.core.parallel import map_in_order
+from lesionlab.core.training.batches import Batches, Pool
+from lesionlab.core.training.clicks import train_refiner
+from lesionlab.core.training.loop import Trainer
+from lesionlab.core.training.progress import Progress
+from lesionlab.core.training.recipe import Recipe
+from lesionlab.core.training.starting import starting_network
+
+
+@dataclass(frozen=True)
+class Run:
+    recipe: Recipe
+    pools: Sequence[Pool]
+    parent: Model | None
+    device: torch.device
+
+
+def check_output(output: Path) -> None:
+    if output.exists() and (output.is_file() or any(output.iterdir())):
+        raise LesionLabError(f"{output} exists already. Give the new model another name.")
+    refuse_inside_dataset(output)
+
+
+def train(
+    run: Run,
+    output: Path,
+    report: Callable[[Progress], None],
+    before_release: Callable[[Model], None] = lambda model: None,
+) -> Model:
+    """Resumes by itself when the same run was interrupted on its way to the same `output`."""
+    check_output(output)
+    recipe, parent = run.recipe, run.parent
+    examples = [example for pool in run.pools for example in pool.training]
+    # Reading every file now also finds a bad one before hours are spent.
+    seen = np.vstack(
+        [read_seen(parent.folder if parent else None), *map_in_order(_fingerprint, examples)]
+    )
+    identity = [recipe, parent and parent.manifest.id, [(e.name, e.version) for e in examples]]
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    with _workspace(output, key) as workspace:
+        network = _train_network(run, workspace, report)
+        refiner = load_refiner(parent.folder, parent.manifest) if parent else None
+        if recipe.clicks.steps:
+            refiner = refiner or ClickRefiner(recipe.network.decoder_widths)
+            train_refiner(refiner, network, run.pools, recipe, run.device)
+        if output.exists():
+            output.rmdir()
+        with replacing(output, durable=True) as staged:
+            staged.mkdir()
+            save_weights(network, staged / layout.WEIGHTS_FILE, recipe.storage)
+            if refiner:
+                save_weights(refiner, staged / layout.REFINER_FILE, "float16")
+            if (workspace / layout.LOG_FILE).exists():
+                shutil.copyfile(workspace / layout.LOG_FILE, staged / layout.LOG_FILE)
+            write_seen(staged, seen)
+            layout.write_manifest(staged, _manifest(run, layout.weights_digest(staged)))
+            before_release(Model.at(staged))
+    return Model.at(output)
+
+
+def _fingerprint(example: Example) -> Fingerprints:
+    return fingerprint(example.load(DECODE_SIDE)[0].pixels)
+
+
+@contextmanager
+def _workspace(output: Path, key: str) -> Iterator[Path]:
+    """Stays behind when the run is interrupted."""
+    root = output.with_name(f".{output.name}.training")
+    root.mkdir(parents=True, exist_ok=True)
+    try:
+        with filelock.FileLock(root / "lock", blocking=False):
+            for outdated in root.glob("*/"):
+                if outdated.is_dir() and outdated.name != key:
+                    shutil.rmtree(outdated)
+            (root / key).mkdir(exist_ok=True)
+            yield root / key
+    except filelock.Timeout as error:
+        raise LesionLabError(f"Another run is already training {output.name}.") from error
+    shutil.rmtree(root)
+
+
+def _train_network(run: Run, workspace: Path, report: Callable[[Progress], None]) -> M2UNet:
+    recipe, checkpoint = run.recipe, workspace / "checkpoint.safetensors"
+
+    def record(progress: Progress) -> None:
+        if progress.validation_dice:
+            with (workspace / layout.LOG_FILE).open("ab") as stream:
+                stream.write(msgspec.json.encode(progress) + b"\n")
+        report(progress)
+
+    grafting = recipe.start.graft_steps if recipe.start.backbone else 0
+    batches = Batches(run.pools, recipe, max(recipe.schedule.steps, grafting))
+    if checkpoint.exists():
+        network = create_network(recipe.network, recipe.preprocessing.size)
+    else:
+        network = starting_network(recipe, run.parent, batches, run.device)
+    return Trainer(network, recipe, run.device).run(batches, run.pools, checkpoint, record)
+
+
+def _manifest(run: Run, digest: str) -> layout.Manifest:
+    earlier = run.parent and run.parent.manifest
+    return layout.Manifest(
+        name=run.recipe.name,
+        id=digest,
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        lineage=(*earlier.lineage, earlier.id) if earlier else (),
+        network=run.recipe.network,
+        preprocessing=run.recipe.preprocessing,
+        card=run.recipe.card,
+    )

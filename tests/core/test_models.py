@@ -1,0 +1,134 @@
+import json
+import shutil
+import zipfile
+
+import msgspec
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.inference import openvino_runtime
+from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.inference.torch_runtime import TorchRuntime
+from lesionlab.core.io.picture import Picture
+from lesionlab.core.metrics import dice, score
+from lesionlab.core.models import library
+from lesionlab.core.models.library import Model, find_model
+from lesionlab.core.models.m2unet import MultiScaleUpsampling
+from lesionlab.core.models.manifest import weights_digest
+from lesionlab.core.training import run as training
+from lesionlab.core.training.losses import _box_mean
+from lesionlab.core.training.recipe import Schedule, read_recipe
+from lesionlab.core.training.sources import read_pool
+from tests.forms import FIXTURES
+from tests.helpers import picture
+
+
+def test_the_folded_upsampling_equals_the_papers():
+    torch.manual_seed(0)
+    block, features = MultiScaleUpsampling(5, 3), torch.randn(2, 5, 6, 7)
+    upsampled = F.interpolate(features, scale_factor=4)
+    expected = block.small(upsampled) + block.large(upsampled)
+    assert torch.allclose(block(features), expected, atol=1e-5)
+
+
+def test_the_box_mean_equals_average_pooling():
+    target = torch.rand(2, 1, 40, 50, generator=torch.Generator().manual_seed(0))
+    assert torch.allclose(_box_mean(target), F.avg_pool2d(target, 31, 1, 15), atol=1e-5)
+
+
+def test_scores_of_a_known_case():
+    truth, levels = np.array([[1, 1, 1, 0]], np.uint8), np.array([[255, 128, 127, 200]], np.uint8)
+    scores = score(levels, truth)
+    assert (scores.dice, scores.iou, scores.precision) == pytest.approx((2 / 3, 1 / 2, 2 / 3))
+    assert scores.dice_over_thresholds == pytest.approx(
+        np.mean([dice(levels >= t, truth) for t in range(256)])
+    )
+    assert score(0 * levels, 0 * truth).dice == 1
+
+
+def test_the_bundled_model_finds_synthetic_lesions_alike_on_both_runtimes():
+    model = find_model(None)
+    assert model.manifest.id == weights_digest(model.folder)
+    fast, plain = Predictor.start(model, "cpu"), Predictor(model, TorchRuntime(model, "cpu"))
+    assert fast.runtime.description.startswith("OpenVINO")
+    for seed in range(4):
+        pixels, truth = picture(seed)
+        masks = [each.predict(Picture.of(pixels)).mask() for each in (fast, plain)]
+        assert dice(*masks) > 0.99
+        assert dice(masks[0], truth) > 0.85
+
+
+def test_torch_takes_over_when_the_fast_path_cannot_start(
+    tiny_model, tmp_path, monkeypatch, caplog
+):
+    def refuse(*_):
+        raise OSError("no room")
+
+    monkeypatch.setenv("LESIONLAB_CACHE", str(tmp_path))
+    monkeypatch.setattr(openvino_runtime, "_derive_apart", refuse)
+    assert Predictor.start(Model.at(tiny_model), "cpu").runtime.description.startswith("torch")
+    assert "no room" in caplog.text
+
+
+def test_an_interrupted_run_resumes_exactly(tiny_model, tmp_path):
+    recipe = read_recipe(tiny_model.parent / "tiny.toml")
+    recipe = msgspec.structs.replace(recipe, schedule=Schedule(steps=9, validate_every=3))
+    run = training.Run(
+        recipe, [read_pool(recipe.data[0], tiny_model.parent)], None, torch.device("cpu")
+    )
+
+    def interrupt(progress):
+        if progress.step == 5:
+            raise KeyboardInterrupt
+
+    whole, steps = training.train(run, tmp_path / "whole", lambda _: None), []
+    with pytest.raises(KeyboardInterrupt):
+        training.train(run, tmp_path / "resumed", interrupt)
+    resumed = training.train(
+        run, tmp_path / "resumed", lambda progress: steps.append(progress.step)
+    )
+    assert steps == [4, 5, 6, 7, 8, 9]
+    assert resumed.manifest.id == whole.manifest.id
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["resumed", "whole"]
+
+
+def test_every_bundled_recipe_reads():
+    files = list(library.resource_folder("recipes").glob("*.toml"))
+    assert [read_recipe(file).name for file in files] == [file.stem for file in files] != []
+
+
+def test_a_model_travels_as_one_file_and_only_its_own_files_are_unpacked(tiny_model, tmp_path):
+    archive = tmp_path / "tiny.lesionlab-model"
+    library.export_model(Model.at(tiny_model), archive)
+    with zipfile.ZipFile(archive, "a") as opened:
+        opened.writestr("../extra.py", "")
+    imported = library.import_model(archive)
+    assert find_model("tiny") == imported
+    assert not list(imported.folder.parent.parent.rglob("*.py"))
+    with pytest.raises(LesionLabError, match="already"):
+        library.import_model(archive)
+    archive.write_bytes(archive.read_bytes()[:-200])
+    with pytest.raises(LesionLabError, match="damaged"):
+        library.import_model(archive)
+
+
+def test_damaged_and_newer_models_are_refused_with_the_cause(tiny_model, tmp_path):
+    folder = shutil.copytree(tiny_model, tmp_path / "model")
+    (folder / "weights.safetensors").write_bytes(b"ruined")
+    with pytest.raises(LesionLabError, match="damaged"):
+        TorchRuntime(Model.at(folder), "cpu")
+    (folder / "model.json").write_text(json.dumps({"format": 99}))
+    with pytest.raises(LesionLabError, match="newer"):
+        Model.at(folder)
+
+
+def test_a_model_of_format_1_still_segments():
+    model = Model.at(FIXTURES / "model-v1")
+    pixels, truth = picture(0)
+    assert (
+        dice(Predictor(model, TorchRuntime(model, "cpu")).predict(Picture.of(pixels)).mask(), truth)
+        > 0.8
+    )
