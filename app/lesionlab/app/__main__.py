@@ -1,0 +1,3 @@
+from lesionlab.app.main import main
+
+main()

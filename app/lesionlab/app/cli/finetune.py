@@ -1,0 +1,67 @@
+"""`lesionlab finetune`. The window's Fine-tune button runs this same command."""
+
+import os
+import sys
+import threading
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lesionlab.app.cli.options import DeviceOption, ModelOption
+from lesionlab.app.cli.progress import say, training_bar
+
+BACKGROUND_NICENESS = 10
+
+
+def finetune(
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="STUDY_OR_DATASET...", help="Reviewed folders, or data sets."),
+    ],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The new model's folder.")],
+    model: ModelOption = None,
+    device: DeviceOption = "auto",
+    thorough: Annotated[bool, typer.Option("--thorough", help="Train four times as long.")] = False,
+    report: Annotated[
+        Path | None, typer.Option(help="Write the illustrated report to this HTML file.")
+    ] = None,
+    for_window: Annotated[bool, typer.Option("--for-window", hidden=True)] = False,
+) -> None:
+    """Train on reviewed masks, and say whether the new model is better."""
+    if for_window:
+        _serve_window()
+    from lesionlab.core.finetuning import finetune as core
+    from lesionlab.core.models.library import find_model
+
+    request = core.Request(folders, find_model(model), output, device, thorough, report)
+    with nullcontext(_send) if for_window else training_bar() as progress:
+        result = core.finetune(request, progress, _send if for_window else say)
+    if not for_window:
+        print(
+            result.verdict.sentence, *result.verdict.notes, f"The model is in {output}.", sep="\n"
+        )
+        if result.report:
+            print(f"The report is in {result.report}.")
+
+
+def _send(message: object) -> None:
+    import msgspec
+
+    sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def _serve_window() -> None:
+    """Yields the processor to the window, and ends when it does, even if it is killed."""
+    # Threads that spin while they wait run ten times slower once anything else wants a core.
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    if hasattr(os, "nice"):
+        os.nice(BACKGROUND_NICENESS)
+
+    def end_with_window() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    threading.Thread(target=end_with_window, daemon=True).start()

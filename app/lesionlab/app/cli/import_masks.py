@@ -1,0 +1,32 @@
+"""`lesionlab import`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lesionlab.app.cli.progress import progress_bar
+
+
+def import_masks(
+    folder: Annotated[Path, typer.Argument(help="The images.")],
+    source: Annotated[
+        Path, typer.Argument(help="Mask files, COCO, LabelMe, YOLO, CVAT or nnU-Net.")
+    ],
+    accepted: Annotated[
+        bool, typer.Option("--accepted", help="Count the masks as reviewed.")
+    ] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Also where an image has been worked on.")
+    ] = False,
+) -> None:
+    """Bring existing masks into a folder's study."""
+    from lesionlab.core.exchange import importing
+    from lesionlab.core.review import default_reviewer
+    from lesionlab.core.study.study import Study
+
+    options = importing.Options(source, default_reviewer(), accepted, replace)
+    with progress_bar("Importing") as advance:
+        result = importing.import_masks(Study(folder), options, advance)
+    print(*result.lines, sep="\n")
+    raise typer.Exit(1 if set(result.problems.values()) - {importing.KEPT} else 0)

@@ -1,0 +1,113 @@
+"""The `lesionlab` program: with a command it runs that, and otherwise opens the window."""
+
+import os
+import sys
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lesionlab.app.cli import (
+    evaluate,
+    export,
+    finetune,
+    import_masks,
+    models,
+    patients,
+    segment,
+    train,
+)
+from lesionlab.core.errors import LesionLabError
+
+QUIET_DEPENDENCIES = {
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "OPENCV_LOG_LEVEL": "OFF",
+    "OPENCV_FFMPEG_LOGLEVEL": "-8",
+}
+HELP = """Outline lesions in endoscopy and dermoscopy images, review the masks, and fine-tune.
+
+A research tool, not a medical device. It does not diagnose.
+
+\b
+Examples:
+  lesionlab                              open the window
+  lesionlab photos                       review the folder "photos"
+  lesionlab demo                         try it on synthetic images
+  lesionlab segment photos -o results    write a mask for every image
+  lesionlab evaluate dataset --json      score the model on images/ and masks/
+  lesionlab finetune photos -o clinic    learn from the reviewed masks
+  lesionlab export photos --format coco -o photos.json
+"""
+
+program = typer.Typer(
+    help=HELP,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"lesionlab {version('lesionlab')}")
+        raise typer.Exit
+
+
+@program.callback()
+def _options(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    pass
+
+
+def open_window(
+    folder: Annotated[Path | None, typer.Argument(help="Images to review.")] = None,
+) -> None:
+    """Open the window. The word "open" may be left out."""
+    if folder and not folder.exists():
+        raise LesionLabError(f"'{folder}' is neither a folder nor a command. See lesionlab --help.")
+    from lesionlab.app.gui.application import run_window
+
+    raise typer.Exit(run_window(folder))
+
+
+def demo() -> None:
+    """Open the window on synthetic images."""
+    from lesionlab.core.locations import demo_folder
+    from lesionlab.core.synthetic import write_demo
+
+    write_demo(demo_folder())
+    open_window(demo_folder())
+
+
+COMMANDS = {
+    "open": open_window,
+    "demo": demo,
+    "segment": segment.segment,
+    "evaluate": evaluate.evaluate,
+    "finetune": finetune.finetune,
+    "train": train.train,
+    "import": import_masks.import_masks,
+    "patients": patients.patients,
+    "export": export.export,
+    "models": models.models,
+}
+for _name, _command in COMMANDS.items():
+    program.command(_name)(_command)  # type: ignore[type-var]
+
+
+def main(arguments: list[str] | None = None) -> None:
+    os.environ.update(QUIET_DEPENDENCIES | dict(os.environ))
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if not arguments or not (arguments[0] in COMMANDS or arguments[0].startswith("-")):
+        arguments = ["open", *arguments]
+    try:
+        program(arguments, prog_name="lesionlab")
+    except (LesionLabError, OSError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,64 @@
+"""`results.csv` and `lesions.csv`, made from the journal."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from lesionlab.core import measurements
+from lesionlab.core.batch.journal import Journal, Record, total_size
+from lesionlab.core.io.tables import writing_table
+
+RESULT_COLUMNS = (
+    "image",
+    "mask",
+    "status",
+    "message",
+    "confidence",
+    "model",
+    "frame",
+    "lesions",
+    "area_px",
+)
+LESION_COLUMNS = ("image", "frame", *(name for name in measurements.COLUMNS if name != "label"))
+
+
+def write_tables(
+    output: Path, names: Sequence[str], is_current: Callable[[Record], bool]
+) -> int | None:
+    """Returns how many rows failed. While another worker has images to do, writes nothing."""
+    while True:
+        size, failures = total_size(output), 0
+        with closing(Journal(output)) as journal:
+            if not all(each and is_current(each) for each in _records(journal, names)):
+                return None
+            with (
+                writing_table(output / "results.csv", RESULT_COLUMNS, "utf-8") as write_result,
+                writing_table(output / "lesions.csv", LESION_COLUMNS, "utf-8") as write_lesion,
+            ):
+                for record in filter(None, _records(journal, names)):
+                    write_result(_result_row(record))
+                    failures += not record.is_ok
+                    for lesion in record.lesions:
+                        write_lesion({"image": record.image, "frame": record.frame, **lesion})
+        if (
+            total_size(output) == size
+        ):  # else another worker's newer table may just have been replaced
+            return failures
+
+
+def _records(journal: Journal, names: Sequence[str]) -> Iterator[Record | None]:
+    for name in names:
+        whole, first = journal.get((name, None)), journal.get((name, 0))
+        if first and first.frames and not (whole and whole.written_ns > first.written_ns):
+            yield from (journal.get((name, index)) for index in range(first.frames))
+        else:
+            yield whole
+
+
+def _result_row(record: Record) -> dict[str, object]:
+    row: dict[str, object] = {"image": record.image, "frame": record.frame, "model": record.model}
+    if not record.is_ok:
+        return row | {"status": "failed", "message": record.message}
+    area = sum(int(str(lesion["area_px"])) for lesion in record.lesions)
+    row |= {"mask": record.mask, "status": "ok", "confidence": record.confidence}
+    return row | {"lesions": len(record.lesions), "area_px": area}

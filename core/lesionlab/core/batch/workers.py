@@ -1,0 +1,31 @@
+"""This process's place among several, as torchrun or Slurm gives it."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from lesionlab.core.errors import LesionLabError
+
+
+class Worker(NamedTuple):
+    rank: int = 0
+    total: int = 1
+
+    def owns(self, name: str) -> bool:
+        """By name, not position, so that workers agree even if files arrive as they start."""
+        return int.from_bytes(hashlib.sha256(os.fsencode(name)).digest()) % self.total == self.rank
+
+
+def this_worker(environment: Mapping[str, str] = os.environ) -> Worker:
+    rank, total = int(environment.get("RANK", 0)), int(environment.get("WORLD_SIZE", 1))
+    if "SLURM_ARRAY_TASK_COUNT" not in environment:
+        return Worker(rank, total)
+    task, first, step, tasks = (
+        int(environment.get(f"SLURM_ARRAY_TASK_{name}", default))
+        for name, default in (("ID", 0), ("MIN", 0), ("STEP", 1), ("COUNT", 1))
+    )
+    last = int(environment.get("SLURM_ARRAY_TASK_MAX", first + (tasks - 1) * step))
+    if last != first + (tasks - 1) * step or not first <= task <= last:
+        raise LesionLabError("The Slurm array must be one unbroken range, such as --array=0-7.")
+    return Worker((task - first) // step * total + rank, tasks * total)

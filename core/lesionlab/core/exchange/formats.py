@@ -1,0 +1,51 @@
+"""The export formats."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lesionlab.core.exchange import (
+    coco,
+    cvat,
+    labelme,
+    mask_files,
+    nnunet,
+    report,
+    spreadsheets,
+    yolo,
+)
+from lesionlab.core.exchange.parcel import Parcel
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    write: Callable[[Parcel], None]
+    file: str | None = None  # the main file, if the export can be named as a file
+    shows_pixels: bool = True  # else images are added only on request
+
+
+def _write_dicom_seg(parcel: Parcel) -> None:
+    from lesionlab.core.exchange import dicom_seg  # highdicom takes a second to import
+
+    dicom_seg.write(parcel)
+
+
+def _write_labelme_polygons(parcel: Parcel) -> None:
+    labelme.write(parcel, polygons=True)
+
+
+FORMATS = {
+    "masks": Format("Masks (PNG)", mask_files.write, shows_pixels=False),
+    "overlays": Format("Pictures with outlines (JPEG)", mask_files.write_overlays),
+    "coco": Format("COCO", coco.write, coco.FILE, shows_pixels=False),
+    "labelme": Format("LabelMe", labelme.write),
+    "labelme-polygons": Format("LabelMe polygons, for X-AnyLabeling", _write_labelme_polygons),
+    "yolo": Format("YOLO segmentation", yolo.write),
+    "cvat": Format("CVAT segmentation masks", cvat.write, cvat.FILE, shows_pixels=False),
+    "nnunet": Format("nnU-Net v2", nnunet.write),
+    "dicom-seg": Format("DICOM SEG", _write_dicom_seg),
+    "csv": Format(
+        "Tables for Excel (CSV)", spreadsheets.write, spreadsheets.FILE, shows_pixels=False
+    ),
+    "report": Format("Report (web page)", report.write, report.FILE),
+}

@@ -1,0 +1,97 @@
+"""LabelMe and X-AnyLabeling: a JSON file beside each image."""
+
+import base64
+import json
+from functools import partial
+from posixpath import basename, dirname, join
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.exchange.parcel import Offer, Parcel, Sheet
+from lesionlab.core.exchange.sheets import check_size, draw_polygon
+from lesionlab.core.geometry import Box
+from lesionlab.core.io.masks import decode_labels, encode_labels
+from lesionlab.core.outlines import Lesion, lesions_of
+
+FORMAT_VERSION = "5.5.0"  # the oldest in wide use that knows mask shapes
+CIRCLE_CORNERS = 256
+
+
+class _Shape(msgspec.Struct):
+    label: str
+    points: list[tuple[float, float]]
+    shape_type: str | None = None
+    mask: str | None = None
+
+
+class _File(msgspec.Struct, rename="camel"):
+    shapes: list[_Shape]
+    image_path: str
+    image_width: int | None = None
+    image_height: int | None = None
+
+
+def write(parcel: Parcel, *, polygons: bool = False) -> None:
+    for item in parcel.items:
+        shapes: list[dict[str, Any]] = [
+            {"label": parcel.labels[lesion.label], "group_id": None, "description": "", "flags": {}}
+            | (_as_polygon(parcel, lesion) if polygons else _as_mask(lesion))
+            for lesion in lesions_of(item.mask)
+        ]
+        content: dict[str, Any] = {
+            "version": FORMAT_VERSION,
+            "flags": {},
+            "shapes": shapes,
+            "imagePath": basename(parcel.write_image(item, "")),
+            "imageData": None,
+            "imageHeight": item.picture.height,
+            "imageWidth": item.picture.width,
+        }
+        parcel.place(f"{item.stem}.json").write_text(json.dumps(content))
+
+
+def _as_polygon(parcel: Parcel, lesion: Lesion) -> dict[str, Any]:
+    return {"shape_type": "polygon", "points": parcel.ring_of(lesion).tolist(), "mask": None}
+
+
+def _as_mask(lesion: Lesion) -> dict[str, Any]:
+    left, top, right, bottom = lesion.box
+    picture = base64.b64encode(encode_labels(lesion.inside)).decode()
+    return {"shape_type": "mask", "points": [[left, top], [right - 1, bottom - 1]], "mask": picture}
+
+
+def read(name: str, content: dict[str, Any]) -> list[Offer]:
+    file = msgspec.convert(content, _File, strict=False)
+    image = basename(file.image_path.replace("\\", "/"))
+    return [Offer(join(dirname(name), image + ".json"), partial(_draw, file))]
+
+
+def _draw(file: _File, sheet: Sheet) -> None:
+    if file.image_width and file.image_height:
+        check_size(sheet, file.image_width, file.image_height)
+    for shape in file.shapes:
+        points, kind = np.array(shape.points), shape.shape_type or "polygon"
+        if kind == "mask" and shape.mask:
+            _paste(sheet, shape, decode_labels(base64.b64decode(shape.mask)))
+            continue
+        if kind == "rectangle":
+            (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
+            points = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
+        elif kind == "circle":
+            angles = np.linspace(0, 2 * np.pi, CIRCLE_CORNERS)
+            radius = np.linalg.norm(points[1] - points[0])
+            points = points[0] + radius * np.column_stack([np.cos(angles), np.sin(angles)])
+        elif kind != "polygon":
+            raise LesionLabError(f"It has a shape of the kind '{kind}', which is not an area.")
+        draw_polygon(sheet, points, shape.label)
+
+
+def _paste(sheet: Sheet, shape: _Shape, inside: Any) -> None:
+    left, top = (int(value) for value in np.min(shape.points, axis=0))
+    box = Box(left, top, left + inside.shape[1], top + inside.shape[0])
+    box = box.clipped(*sheet.mask.shape[::-1])
+    covered = inside[box.moved(-left, -top).slices] > 0
+    sheet.mask[box.slices][covered] = sheet.label_named(shape.label)

@@ -1,0 +1,83 @@
+"""What fine-tuning may learn from: a study's reviewed images, or a data set's pairs."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.datasets import Example, read_dataset
+from lesionlab.core.study.study import Study
+
+MIN_IMAGES = 4
+MIN_PATIENT_FOLDERS = 8  # fewer are more likely classes, such as benign/ and malignant/
+TRAINING, HELD_OUT = "training", "held out"
+
+
+@dataclass(frozen=True)
+class Item:
+    example: Example
+    patient: str | None  # or video: whatever keeps related images together
+    is_accepted_draft: bool = False
+    split: str | None = None
+    study: Study | None = None
+    image_id: int = 0
+
+
+@dataclass(frozen=True)
+class Material:
+    items: list[Item]
+    trained_patients: set[str]  # from earlier runs, also by images that are no longer reviewed
+    left_out: dict[str, str]
+
+
+def how_many_more(reviewed: int) -> str | None:
+    if reviewed >= MIN_IMAGES:
+        return None
+    return f"Fine-tuning needs {MIN_IMAGES} reviewed images. Review {MIN_IMAGES - reviewed} more."
+
+
+def gather(folder: Path) -> Material:
+    """A study's work comes first; a folder without any is read as a data set."""
+    studied = _from_study(Study(folder)) if Study.exists_for(folder) else None
+    if studied and studied.items:
+        return studied
+    try:
+        dataset = read_dataset(folder)
+    except LesionLabError:
+        if studied:
+            return studied
+        raise
+    folders = _patient_folders(folder, [example.name for example in dataset.examples])
+    items = [Item(example, folders.get(example.name)) for example in dataset.examples]
+    return Material(items, set(), dataset.left_out)
+
+
+def _from_study(study: Study) -> Material:
+    study.sync()
+    entries = study.entries()
+    folders = _patient_folders(study.folder, [entry.name for entry in entries if not entry.clip])
+    items, trained = [], set()
+    for entry in entries:
+        patient = entry.patient or entry.clip or folders.get(entry.name)
+        if patient and entry.split == TRAINING:
+            trained.add(patient)
+        if entry.is_reviewed and entry.revision_id is not None:
+            # A reviewed revision never changes, so this is a snapshot however review goes on.
+            read_mask = partial(study.revision_mask, entry.revision_id)
+            version = f"{entry.content_hash}:{entry.revision_id}"
+            example = Example(entry.name, version, study.path_of(entry), read_mask)
+            items.append(Item(example, patient, entry.changed == 0, entry.split, study, entry.id))
+    stale = {
+        entry.name: "The image has changed since its review." for entry in entries if entry.stale
+    }
+    return Material(items, trained, stale)
+
+
+def _patient_folders(root: Path, names: list[str]) -> dict[str, str]:
+    """By the first level that has enough folders: patient/visit/ is split by patient."""
+    parts, root = {name: name.split("/")[:-1] for name in names}, root.resolve()
+    for depth in range(1, 1 + max(map(len, parts.values()), default=0)):
+        folders = {name: "/".join(path[:depth]) for name, path in parts.items() if path}
+        if len(set(folders.values())) >= MIN_PATIENT_FOLDERS:
+            return {name: f"{root}/{folder}" for name, folder in folders.items()}
+    return {}

@@ -1,0 +1,45 @@
+"""Fits the fine-tuning recipe to the images, the model and the computer."""
+
+import torch
+from msgspec.structs import replace
+
+from lesionlab.core.inference.devices import fast_dtype
+from lesionlab.core.models.library import Model, resource_folder
+from lesionlab.core.training.recipe import Recipe, read_recipe
+
+MIN_STEPS = 20
+MAX_PASSES = 24  # over the training images; more only memorises a small set
+THOROUGH_FACTOR = 4
+GPU_FACTOR = 5
+FULL_PRECISION_CPU_FACTOR = 0.5
+
+
+def plan(
+    name: str, parent: Model, images: int, device: torch.device, *, new_kind: bool, thorough: bool
+) -> Recipe:
+    file = "finetune-new-kind.toml" if new_kind else "finetune.toml"
+    recipe = read_recipe(resource_folder("recipes") / file)
+    affordable: float = recipe.schedule.steps
+    if device.type != "cpu":
+        affordable *= GPU_FACTOR
+    elif fast_dtype(device) == torch.float32:
+        affordable *= FULL_PRECISION_CPU_FACTOR
+    useful = max(MIN_STEPS, MAX_PASSES * images / recipe.schedule.batch_size)
+    steps = round(min(affordable, useful) * (THOROUGH_FACTOR if thorough else 1))
+    manifest = parent.manifest
+    card = {"Data": f"{images} of a user's images, after those of the model it started from."}
+    card |= {key: text for key, text in manifest.card.items() if key in ("Terms", "Intended use")}
+    return replace(
+        recipe,
+        name=name,
+        network=manifest.network,
+        preprocessing=manifest.preprocessing,
+        schedule=replace(recipe.schedule, steps=steps),
+        card=card,
+    )
+
+
+def with_half_the_batch(recipe: Recipe) -> Recipe:
+    schedule = recipe.schedule
+    halved = replace(schedule, batch_size=schedule.batch_size // 2, steps=schedule.steps * 2)
+    return replace(recipe, schedule=halved)

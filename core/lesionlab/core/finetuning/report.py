@@ -1,0 +1,75 @@
+"""The illustrated verdict. It shows images and file names, so it never goes in a model's folder."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lesionlab.core import pages
+from lesionlab.core.finetuning.verdict import Judged, Verdict
+from lesionlab.core.io.atomic import write_atomically
+from lesionlab.core.io.datasets import Example
+from lesionlab.core.models.library import Model
+from lesionlab.core.overlay import overlaid
+from lesionlab.core.prediction import Prediction
+from lesionlab.core.study.study import Study
+
+SHOWN_EACH_WAY = 3
+PICTURE_SIDE = 240
+
+
+class Case(NamedTuple):
+    example: Example
+    old: Prediction
+    new: Prediction
+    judged: Judged
+
+    @property
+    def gain(self) -> float:
+        return self.judged.new_dice - self.judged.old_dice
+
+
+def report_path(study: Study, model: Model) -> Path:
+    return study.place / "reports" / f"{model.manifest.id}.html"
+
+
+def write_report(path: Path, verdict: Verdict, cases: Sequence[Case]) -> None:
+    parts = [pages.page_start("Did fine-tuning help?"), pages.element("h3", verdict.sentence)]
+    parts += [pages.element("p", note) for note in verdict.notes]
+    compared = {
+        "All held-out images": verdict.held_out,
+        "Corrected or drawn": verdict.corrected,
+        "Accepted unchanged": verdict.accepted,
+    }
+    rows = [
+        (name, each.images, f"{each.old_dice:.3f}", f"{each.new_dice:.3f}")
+        for name, each in compared.items()
+        if each
+    ]
+    if rows:
+        parts.append(pages.table([("", "Images", "Old Dice", "New Dice"), *rows]))
+    facts = f"Trained on {verdict.training_images} images. Dice is 1 for a perfect match."
+    if interval := verdict.difference_interval:
+        facts += f" The 95% interval of the change is {interval[0]:+.3f} to {interval[1]:+.3f}."
+    parts.append(pages.element("p", facts))
+    ranked = sorted(cases, key=lambda case: -case.gain)
+    for title, shown in (
+        ("Largest gains", [case for case in ranked if case.gain > 0]),
+        ("Largest regressions", [case for case in reversed(ranked) if case.gain < 0]),
+    ):
+        if shown:
+            parts.append(pages.element("h3", title))
+            parts.append(pages.markup_table(map(_side_by_side, shown[:SHOWN_EACH_WAY])))
+    write_atomically(path, "".join([*parts, pages.page_end()]).encode(errors="replace"))
+
+
+def _side_by_side(case: Case) -> list[str]:
+    picture, truth = case.example.load(PICTURE_SIDE)
+    masks = {
+        f"Your mask: {case.example.name}": truth,
+        f"Old model: {case.judged.old_dice:.2f}": case.old.mask(),
+        f"New model: {case.judged.new_dice:.2f}": case.new.mask(),
+    }
+    return [
+        pages.figure(overlaid(picture.pixels, mask, PICTURE_SIDE), caption)
+        for caption, mask in masks.items()
+    ]

@@ -1,0 +1,48 @@
+import os
+
+os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+import pytest
+from hypothesis import settings
+
+from lesionlab.app.main import main
+from tests.helpers import TINY_RECIPE, make_dataset
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ.setdefault("LESIONLAB_CACHE", str(tmp_path_factory.mktemp("cache")))
+    os.environ["LESIONLAB_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("LESIONLAB_HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs the real command line in this process. Returns status, output and errors."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as ended:
+            main([str(each) for each in arguments])
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_model(tmp_path_factory):
+    """A small network trained for seconds, for tests where the bundled one is too slow."""
+    folder = tmp_path_factory.mktemp("tiny")
+    make_dataset(folder / "data", range(100, 124))
+    (folder / "tiny.toml").write_text(TINY_RECIPE)
+    with pytest.raises(SystemExit) as ended:
+        main(["train", str(folder / "tiny.toml"), "-o", str(folder / "tiny")])
+    assert ended.value.code == 0
+    return folder / "tiny"
