@@ -1,0 +1,42 @@
+"""Starts Qt and shows the window."""
+
+import os
+import signal
+import sys
+from pathlib import Path
+
+from PySide6.QtWidgets import QApplication
+
+from lesionlab.app.gui.appearance import BLUE, apply_theme, icon
+from lesionlab.app.gui.widgets import tell
+from lesionlab.app.gui.window import Window
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.log import describe_unexpected, start_logging
+
+# A busy worker gives way to the window after this long, not after Python's usual 5 ms.
+THREAD_SWITCH_SECONDS = 0.001
+
+
+def create_application() -> QApplication:
+    sys.setswitchinterval(THREAD_SWITCH_SECONDS)
+    application = QApplication(["LesionLab"])
+    application.setStyle("Fusion")
+    apply_theme()
+    application.setWindowIcon(icon("selection-ellipse", BLUE))
+    return application
+
+
+def run_window(folder: Path | None) -> int:
+    screens = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+    if sys.platform == "linux" and not any(map(os.environ.get, screens)):
+        raise LesionLabError(
+            "There is no screen for the window. See lesionlab --help for commands."
+        )
+    start_logging()
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    application, window = create_application(), Window()
+    sys.excepthook = lambda _kind, error, _traceback: tell(window, describe_unexpected(error))
+    if folder:
+        window.open_folder(folder)
+    window.show()
+    return application.exec()

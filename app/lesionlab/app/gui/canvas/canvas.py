@@ -1,0 +1,196 @@
+"""Shows the image, zooms and pans it, and passes the pointer to the chosen tool."""
+
+import math
+
+from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtGui import (
+    QColor,
+    QFocusEvent,
+    QKeyEvent,
+    QMouseEvent,
+    QNativeGestureEvent,
+    QPainter,
+    QPaintEvent,
+    QPointingDevice,
+    QResizeEvent,
+    QTabletEvent,
+    QWheelEvent,
+)
+from PySide6.QtWidgets import QWidget
+
+from lesionlab.app.gui.appearance import as_image
+from lesionlab.app.gui.canvas.rendering import Look, render
+from lesionlab.app.gui.canvas.tool import Tool
+from lesionlab.app.gui.canvas.viewport import Viewport
+from lesionlab.app.gui.desk.open_image import OpenImage
+from lesionlab.core.geometry import Box, Point
+
+BACKDROP = QColor(32, 32, 34)  # the same in both themes, so that colours are judged alike
+OUTLINE_MARGIN = 8  # an outline depends on pixels this far away
+WHEEL_ZOOM_PER_DEGREE = 1.0155
+STEP_KEYS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Up: -1, Qt.Key.Key_Right: 1, Qt.Key.Key_Down: 1}
+PAN_KEY, HIDE_KEY = Qt.Key.Key_Space, Qt.Key.Key_H
+
+
+class Canvas(QWidget):
+    stepped = Signal(int)
+    used = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.viewport, self.look = Viewport(), Look()
+        self.image: OpenImage | None = None
+        self.pointer: Point | None = None
+        self.tool = Tool()
+        self._message = ""
+        self._is_live = False  # the image is the desk's, not the last one lingering
+        self._space_held = self._pen_is_eraser = False
+        self._pan_from: QPointF | None = None
+        self._drawing_with: Qt.MouseButton | None = None
+        self.setAccessibleName("Image and mask")
+        self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.setMouseTracking(True)
+        self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
+        self.setCursor(Qt.CursorShape.CrossCursor)
+        self.setMinimumSize(320, 240)
+
+    def show_image(self, image: OpenImage | None, message: str | None) -> None:
+        """With neither, the last image stays until the next has loaded."""
+        self._is_live, self._message, self.look.instead = image is not None, message or "", None
+        if (image or message) and image is not self.image:
+            self.image = image
+            self.fit()
+        self.update()
+
+    def use_tool(self, tool: Tool) -> None:
+        self.end_gesture()
+        self.tool = tool
+        self.update()
+
+    def end_gesture(self) -> None:
+        self._drawing_with = None
+        self.tool.finish()
+
+    def fit(self) -> None:
+        if self.image:
+            self.viewport.fit(self.image.size, self.size())
+            self.update()
+
+    def zoom(self, factor: float, anchor: QPointF | None = None) -> None:
+        self.viewport.zoom_at(QRectF(self.rect()).center() if anchor is None else anchor, factor)
+        self.update()
+
+    def repaint_box(self, box: Box) -> None:
+        self._repaint(self.viewport.rectangle_of(box))
+
+    def _repaint(self, area: QRectF) -> None:
+        margin = OUTLINE_MARGIN
+        area = area.adjusted(-margin, -margin, margin, margin).intersected(QRectF(self.rect()))
+        self.update(area.toAlignedRect())
+
+    # Qt's events
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.fillRect(event.rect(), BACKDROP)
+            if self.image is None:
+                painter.setPen(Qt.GlobalColor.white)
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                painter.drawText(self.rect().adjusted(40, 0, -40, 0), flags, self._message)
+                return
+            ratio, dirty = self.devicePixelRatioF(), event.rect()
+            area = Box(dirty.left(), dirty.top(), dirty.right() + 1, dirty.bottom() + 1)
+            area = area.grown(OUTLINE_MARGIN).scaled(ratio, ratio)
+            if rendered := render(self.image, self.look, self.viewport, area, ratio):
+                area, pixels = rendered
+                picture = as_image(pixels)
+                picture.setDevicePixelRatio(ratio)
+                painter.drawImage(QPointF(area.left / ratio, area.top / ratio), picture)
+            self.image.has_been_painted |= self._is_live and not self.look.hides_mask
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            self.tool.decorate(painter, self.viewport, self.pointer)
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        if self.viewport.is_fitted:
+            self.fit()
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        self.used.emit()
+        if self._space_held or event.button() == Qt.MouseButton.MiddleButton:
+            self._pan_from = event.position()
+        elif self._is_live and self._drawing_with is None and self.look.instead is None:
+            self._drawing_with = event.button()
+            alt = bool(event.modifiers() & Qt.KeyboardModifier.AltModifier)
+            removes = alt or self._pen_is_eraser or event.button() == Qt.MouseButton.RightButton
+            self._move_pointer(event.position())
+            self.tool.press(self.viewport.to_image(event.position()), removes)
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        if not self.tool.confirm():
+            self.mousePressEvent(event)
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self._pan_from is not None:
+            self.viewport.pan(event.position() - self._pan_from)
+            self._pan_from = event.position()
+            self.update()
+        elif self._drawing_with is not None:
+            self.tool.drag(self.viewport.to_image(event.position()))
+        self._move_pointer(event.position())
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        self._pan_from = None
+        if event.button() == self._drawing_with:
+            self._drawing_with = None
+            self.tool.release(self.viewport.to_image(event.position()))
+
+    def tabletEvent(self, event: QTabletEvent) -> None:
+        is_eraser = event.pointerType() == QPointingDevice.PointerType.Eraser
+        self._pen_is_eraser = is_eraser and event.type() != QEvent.Type.TabletRelease
+        event.ignore()  # Qt then sends it again as a mouse event
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        self.used.emit()
+        self.zoom(math.pow(WHEEL_ZOOM_PER_DEGREE, event.angleDelta().y() / 8), event.position())
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QNativeGestureEvent):
+            if event.gestureType() == Qt.NativeGestureType.ZoomNativeGesture:
+                self.zoom(1 + event.value(), event.position())
+            return True
+        return super().event(event)
+
+    def leaveEvent(self, event: QEvent) -> None:
+        self._move_pointer(None)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        key = Qt.Key(event.key())
+        if key in STEP_KEYS:
+            self.stepped.emit(STEP_KEYS[key])
+        elif key in (PAN_KEY, HIDE_KEY):
+            self._hold(key, held=True)
+        else:
+            super().keyPressEvent(event)
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        if not event.isAutoRepeat():
+            self._hold(Qt.Key(event.key()), held=False)
+
+    def focusOutEvent(self, event: QFocusEvent) -> None:
+        for key in (PAN_KEY, HIDE_KEY):
+            self._hold(key, held=False)
+
+    def _hold(self, key: Qt.Key, *, held: bool) -> None:
+        if key == PAN_KEY:
+            self._space_held = held
+            self.setCursor(Qt.CursorShape.OpenHandCursor if held else Qt.CursorShape.CrossCursor)
+        elif key == HIDE_KEY and held != self.look.hides_mask:
+            self.look.hides_mask = held
+            self.update()
+
+    def _move_pointer(self, position: QPointF | None) -> None:
+        before = self.tool.decorated_area(self.viewport, self.pointer)
+        self.pointer = None if position is None else self.viewport.to_image(position)
+        area = before.united(self.tool.decorated_area(self.viewport, self.pointer))
+        if not area.isNull():
+            self._repaint(area)

@@ -1,0 +1,201 @@
+"""The tools. They turn the pointer's path into calls on the core's editing functions."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from PySide6.QtGui import QPainterPath, QPolygonF
+
+from lesionlab.app.gui.canvas.canvas import Canvas
+from lesionlab.app.gui.canvas.tool import Tool
+from lesionlab.app.gui.canvas.viewport import Viewport
+from lesionlab.app.gui.desk.assistant import Assistant
+from lesionlab.app.gui.desk.desk import Desk
+from lesionlab.app.gui.desk.labels import Labels
+from lesionlab.core.editing import drawing
+from lesionlab.core.editing.clicking import Click
+from lesionlab.core.editing.document import NO_CHANGE, Document
+from lesionlab.core.geometry import Point
+
+CLOSING_DISTANCE = 8  # on the screen
+PUSH_REACH_OF_BRUSH = 2.0
+
+
+@dataclass
+class Bench:
+    """What tools work with."""
+
+    desk: Desk
+    assistant: Assistant
+    labels: Labels
+    canvas: Canvas
+    brush_size: int = 24  # on the screen, so that it suits any image size and zoom
+
+    @property
+    def document(self) -> Document | None:
+        return image.document if (image := self.desk.image) else None
+
+    @property
+    def brush_diameter(self) -> float:
+        return max(1.0, self.brush_size / self.canvas.viewport.zoom)
+
+    def label(self, removes: bool) -> int:
+        return 0 if removes else self.labels.active
+
+
+class SmartClick(Tool):
+    hint = "Click what is missing. Right-click what should not be there."
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+
+    def press(self, point: Point, removes: bool) -> None:
+        image = self._bench.desk.image
+        if image and 0 <= point[0] < image.size[0] and 0 <= point[1] < image.size[1]:
+            self._bench.assistant.click(Click(*point, not removes), self._bench.labels.active)
+
+
+class _Dragging(Tool):
+    """One drag is one step, under a ring."""
+
+    ring_of_brush = 0.5
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._anchor: Point | None = None
+
+    def release(self, point: Point) -> None:
+        self.drag(point)
+        self.finish()
+
+    def finish(self) -> None:
+        if self._anchor is not None:
+            self._anchor = None
+            self._bench.desk.change(Document.end_gesture)
+
+    def cancel(self) -> bool:
+        if self._anchor is None or (document := self._bench.document) is None:
+            return False
+        self._bench.canvas.repaint_box(document.preview(NO_CHANGE))
+        self.finish()
+        return True
+
+    def guide(self, viewport: Viewport, pointer: Point | None) -> QPainterPath:
+        path = QPainterPath()
+        if pointer:
+            radius = self._bench.brush_diameter * self.ring_of_brush * viewport.zoom
+            centre = math.floor(pointer[0]) + 0.5, math.floor(pointer[1]) + 0.5
+            path.addEllipse(viewport.to_widget(centre), radius, radius)
+        return path
+
+
+class Brush(_Dragging):
+    hint = "Drag to paint. The right button, or Alt, erases. [ and ] change the size."
+    _label = 0
+
+    def press(self, point: Point, removes: bool) -> None:
+        self._anchor, self._label = point, self._bench.label(removes)
+        self.drag(point)
+
+    def drag(self, point: Point) -> None:
+        if self._anchor is not None and (document := self._bench.document):
+            diameter = self._bench.brush_diameter
+            patch = drawing.stroke(document.mask, self._anchor, point, diameter, self._label)
+            self._bench.canvas.repaint_box(document.paint(patch))
+            self._anchor = point
+
+
+class Eraser(Brush):
+    hint = "Drag to erase. [ and ] change the size."
+
+    def press(self, point: Point, removes: bool) -> None:
+        super().press(point, removes=True)
+
+
+class Push(_Dragging):
+    hint = "Drag the outline to where it should be. [ and ] change how much of it follows."
+    ring_of_brush = PUSH_REACH_OF_BRUSH
+
+    def press(self, point: Point, removes: bool) -> None:
+        self._anchor = point
+
+    def drag(self, point: Point) -> None:
+        if self._anchor is not None and (document := self._bench.document):
+            reach = self._bench.brush_diameter * PUSH_REACH_OF_BRUSH
+            patch = drawing.push(document.settled_mask, self._anchor, point, reach)
+            self._bench.canvas.repaint_box(document.preview(patch))
+
+
+class _Tracing(Tool):
+    """Collects points, and shows the line through them and on to the pointer."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self._points: list[Point] = []
+        self._label = 0
+
+    def press(self, point: Point, removes: bool) -> None:
+        if not self._points:
+            self._label = self._bench.label(removes)
+        self._points.append(point)
+        self._bench.canvas.update()
+
+    def finish(self) -> None:
+        self.confirm()
+
+    def confirm(self) -> bool:
+        points, label = self._points, self._label
+        if not self.cancel():
+            return False
+        self._bench.desk.change(lambda d: d.apply(drawing.polygon(d.mask, points, label)))
+        return True
+
+    def cancel(self) -> bool:
+        had_points, self._points = bool(self._points), []
+        self._bench.canvas.update()
+        return had_points
+
+    def guide(self, viewport: Viewport, pointer: Point | None) -> QPainterPath:
+        path = QPainterPath()
+        if self._points:
+            points = [*self._points, pointer] if pointer else self._points
+            path.addPolygon(QPolygonF([viewport.to_widget(point) for point in points]))
+            path.addEllipse(viewport.to_widget(points[0]), 3, 3)
+        return path
+
+
+class Lasso(_Tracing):
+    hint = "Draw around an area to add it. With the right button, or Alt, it is removed."
+
+    def drag(self, point: Point) -> None:
+        if self._points:
+            self._points.append(point)
+
+    def release(self, point: Point) -> None:
+        self.drag(point)
+        self.confirm()
+
+
+class Polygon(_Tracing):
+    hint = "Click each corner, then press Enter. Begin with the right button, or Alt, to remove."
+
+    def press(self, point: Point, removes: bool) -> None:
+        reach = CLOSING_DISTANCE / self._bench.canvas.viewport.zoom
+        if len(self._points) > 2 and math.dist(point, self._points[0]) < reach:
+            self.confirm()
+        else:
+            super().press(point, removes)
+
+
+class Ruler(_Tracing):
+    hint = "Drag along something of known length, such as a scale in the image."
+
+    def __init__(self, bench: Bench, measured: Callable[[float], None]) -> None:
+        super().__init__(bench)
+        self._measured = measured
+
+    def release(self, point: Point) -> None:
+        length = math.dist(self._points[0], point) if self._points else 0
+        self.cancel()
+        if length * self._bench.canvas.viewport.zoom > CLOSING_DISTANCE:
+            self._measured(length)

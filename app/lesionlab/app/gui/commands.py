@@ -1,0 +1,40 @@
+"""Opens the dialogs. Each is imported when it is first wanted, so that the window starts fast."""
+
+from lesionlab.app.gui.widgets import tell
+from lesionlab.app.gui.workspace import Workspace
+
+
+def import_masks(workspace: Workspace) -> None:
+    from lesionlab.app.gui.dialogs.importing import ImportDialog
+
+    ImportDialog(workspace.desk, workspace.labels, workspace).open()
+
+
+def import_patients(workspace: Workspace) -> None:
+    from lesionlab.app.gui.dialogs.importing import ask_for_patients
+
+    ask_for_patients(workspace.desk, workspace)
+
+
+def export(workspace: Workspace) -> None:
+    from lesionlab.app.gui.dialogs.export import ExportDialog
+
+    ExportDialog(workspace.desk, workspace).open()
+
+
+def add_frames(workspace: Workspace) -> None:
+    from lesionlab.app.gui.dialogs.video import VideoDialog
+
+    if workspace.clips:
+        VideoDialog(workspace.desk, workspace.assistant, workspace.clips, workspace).open()
+    else:
+        tell(
+            workspace,
+            "There is no video in this folder. Put one in it, or open the video's folder.",
+        )
+
+
+def manage_models(workspace: Workspace) -> None:
+    from lesionlab.app.gui.dialogs.models import ModelsDialog
+
+    ModelsDialog(workspace.assistant, workspace).open()

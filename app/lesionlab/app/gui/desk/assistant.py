@@ -1,0 +1,194 @@
+"""The model's part in review: drafts, smart clicks and a second opinion.
+
+Whatever comes back is used only if its image and mask are still what was asked about.
+"""
+
+from collections import deque
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from lesionlab.app.gui.desk.desk import Desk
+from lesionlab.app.gui.desk.open_image import OpenImage
+from lesionlab.app.gui.jobs.drafter import CLICK, NEARBY, ON_SCREEN, Drafter
+from lesionlab.app.gui.jobs.segment_all import SegmentAll
+from lesionlab.core.arrays import Mask
+from lesionlab.core.editing.clicking import Click
+from lesionlab.core.editing.document import Patch
+from lesionlab.core.inference.predictor import Analysis, ClickRun, Predictor
+from lesionlab.core.models.library import Model
+from lesionlab.core.prediction import Prediction
+from lesionlab.core.review import Draft
+
+MODEL, EARLIER_MODEL = "model", "earlier_model"
+
+
+class Assistant(QObject):
+    answered = Signal()  # for the image on screen
+    model_changed = Signal()
+
+    def __init__(self, desk: Desk, model: Model, earlier_model_id: str | None) -> None:
+        super().__init__(desk)
+        self._desk, self.drafter = desk, Drafter(model, self)
+        self.earlier_model_id = earlier_model_id
+        self.second_model: Model | None = None
+        self.segment_all = SegmentAll(desk.study, self.drafter, desk.saver, self)
+        self.problem: str | None = None
+        self._asked: list[tuple[str, int]] = []
+        self._clicks: deque[tuple[Click, int]] = deque()  # the first is being answered
+        self._run: ClickRun | None = None
+        self._epoch = 0  # goes up whenever the mask on screen changes other than by a click
+        desk.shown.connect(self._moved_on)
+        desk.changed.connect(self._forget_clicks)
+        desk.shelf.loaded.connect(self._ask_about_nearby)
+        self.drafter.ask(lambda _: None, None, self._failed, ON_SCREEN)  # loads while images do
+
+    @property
+    def model(self) -> Model:
+        return self.drafter.model
+
+    @property
+    def is_answering_clicks(self) -> bool:
+        return bool(self._clicks)
+
+    def use(self, model: Model) -> None:
+        """Redrafts what no person has touched. Calling it with the earlier model goes back."""
+        if model.manifest.id != self.model.manifest.id:
+            self.earlier_model_id = self.model.manifest.id
+            for key, value in ((EARLIER_MODEL, self.earlier_model_id), (MODEL, model.manifest.id)):
+                self._desk.saver.write(partial(self._desk.study.set_setting, key, value), key=key)
+        self.drafter.model, self.problem = model, None
+        self._moved_on()
+        everything = self.segment_all.is_running
+        self.segment_all.start(
+            e for e in self._desk.catalogue.entries() if everything or e.draft_model_id
+        )
+        self.model_changed.emit()
+
+    def show_second_opinion(self, model: Model | None) -> None:
+        self.second_model = model
+        self._ask_for_second_opinion()
+
+    # Drafts
+
+    def _moved_on(self) -> None:
+        self._forget_clicks()
+        self._ask_about_nearby()
+        self._ask_for_second_opinion()
+
+    def _ask_about_nearby(self) -> None:
+        for key in self._asked:
+            self.drafter.drop(key)
+        self._asked = []
+        for entry in self._desk.nearby():
+            image = self._desk.shelf.get(entry.id)
+            if image and image.offered_by != self.model.manifest.id:
+                self._asked.append(("analyse", image.id))
+                priority = ON_SCREEN if image is self._desk.image else NEARBY
+                done = partial(self._analysed, image, self.model)
+                self.drafter.ask(
+                    partial(_analyse, image), done, self._failed, priority, key=self._asked[-1]
+                )
+
+    def _analysed(self, image: OpenImage, model: Model, analysis: Analysis) -> None:
+        manifest, document = model.manifest, image.document
+        if manifest.id != self.model.manifest.id or self._desk.shelf.get(image.id) is not image:
+            return
+        self.problem, image.offered_by = None, manifest.id
+        is_new = document.draft is None or document.draft.model_id != manifest.id
+        draft = Draft(analysis.prediction, manifest.id, manifest.name)
+        if is_new and document.offer_draft(draft):
+            image.has_been_painted = False
+            if entry := self._desk.catalogue.get(image.id):
+                state, origin = document.status
+                self._desk.catalogue.update(entry._replace(state=state, origin=origin))
+            self._desk.saver.try_quietly(
+                partial(self._desk.study.save_draft, image.source, draft), image.id
+            )
+            if image is self._desk.image:
+                self._forget_clicks()
+        if image is self._desk.image:
+            self.answered.emit()
+
+    def _failed(self, cause: str) -> None:
+        self.problem = cause
+        self.answered.emit()
+
+    def _ask_for_second_opinion(self) -> None:
+        if image := self._desk.image:
+            image.second_opinion = None
+            if model := self.second_model:
+                picture, done = (
+                    image.source.picture,
+                    partial(self._second_opinion_came, image, model),
+                )
+                self.drafter.ask(
+                    lambda predictor: predictor.predict(picture),
+                    done,
+                    self._desk.said.emit,
+                    NEARBY,
+                    key="second opinion",
+                    model=model,
+                )
+
+    def _second_opinion_came(self, image: OpenImage, model: Model, prediction: Prediction) -> None:
+        if model is self.second_model:
+            image.second_opinion = prediction
+            self.answered.emit()
+
+    # Clicks
+
+    def click(self, click: Click, label: int) -> None:
+        self._clicks.append((click, label))
+        if len(self._clicks) == 1:
+            self._send_click()
+
+    def _forget_clicks(self) -> None:
+        self._epoch, self._run, self._clicks = self._epoch + 1, None, deque()
+
+    def _send_click(self) -> None:
+        if image := self._desk.image:
+            question = partial(
+                _answer, image, image.document.mask.copy(), *self._clicks[0], self._run
+            )
+            self.drafter.ask(
+                question, partial(self._click_answered, self._epoch), self._click_failed, CLICK
+            )
+
+    def _click_answered(self, epoch: int, answer: tuple[Patch, ClickRun]) -> None:
+        image = self._desk.image
+        if epoch != self._epoch or image is None:
+            return
+        patch, run = answer
+        waiting = self._clicks
+        waiting.popleft()
+        if image.document.in_gesture:
+            self._forget_clicks()
+            return
+        self._desk.change(lambda document: document.apply(patch))
+        self._run, self._clicks = run, waiting
+        if waiting:
+            self._send_click()
+
+    def _click_failed(self, cause: str) -> None:
+        self._forget_clicks()
+        self._desk.said.emit(cause)
+
+
+def _analyse(image: OpenImage, predictor: Predictor) -> Analysis:
+    """On the model's thread, the only one that writes these two fields."""
+    if image.analysis is None or image.analysed_by != predictor.model.manifest.id:
+        image.analysis = predictor.analyse(image.source.picture)
+        image.analysed_by = predictor.model.manifest.id
+    return image.analysis
+
+
+def _answer(
+    image: OpenImage,
+    mask: Mask,
+    click: Click,
+    label: int,
+    run: ClickRun | None,
+    predictor: Predictor,
+) -> tuple[Patch, ClickRun]:
+    return predictor.click(_analyse(image, predictor), mask, click, run, label)

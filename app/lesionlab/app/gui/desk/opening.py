@@ -1,0 +1,46 @@
+"""Everything that is read from disk to open a folder. It runs on a worker."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lesionlab.app.gui.desk.assistant import EARLIER_MODEL, MODEL
+from lesionlab.app.gui.desk.desk import LAST_IMAGE
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.discovery import scan
+from lesionlab.core.models.library import Model, find_model
+from lesionlab.core.study.records import Entry
+from lesionlab.core.study.study import Study
+
+
+@dataclass(frozen=True)
+class Opened:
+    study: Study
+    entries: list[Entry]
+    first: Entry | None
+    clips: list[str]
+    labels: dict[int, str]
+    model: Model
+    earlier_model_id: str | None
+    warnings: list[str]
+
+
+def open_study(path: Path) -> Opened:
+    """A file opens its folder, at that file."""
+    folder = path.parent if path.is_file() else path
+    found = scan(folder)
+    if not found.images and not Study.exists_for(folder):
+        raise LesionLabError(f"There are no images or videos in {folder}. Choose another folder.")
+    study = Study(folder)
+    synced = study.sync(found)
+    entries, warnings, last = study.entries(), synced.warnings, study.setting(LAST_IMAGE)
+    if path.is_file():
+        wanted = [entry for entry in entries if entry.name == path.name]
+    else:
+        wanted = [entry for entry in entries if str(entry.id) == last]
+    try:
+        model = find_model(study.setting(MODEL))
+    except LesionLabError:
+        model = find_model(None)
+        warnings.append("This study's model is not on this computer, so the bundled one is used.")
+    first, earlier = next(iter(wanted or entries), None), study.setting(EARLIER_MODEL)
+    return Opened(study, entries, first, synced.clips, study.labels(), model, earlier, warnings)

@@ -1,0 +1,99 @@
+"""File > Export."""
+
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
+
+from lesionlab.app.gui.desk.desk import Desk
+from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
+from lesionlab.app.gui.dialogs.paths import PathField
+from lesionlab.app.gui.dialogs.redaction import open_redaction
+from lesionlab.app.gui.widgets import button, choice, column, row, tell, text_label
+from lesionlab.core.exchange.exporting import Options, export
+from lesionlab.core.exchange.formats import FORMATS
+from lesionlab.core.exchange.privacy import what_can_identify
+from lesionlab.core.io.datasets import dataset_around
+from lesionlab.core.study.study import Study
+
+
+class ExportDialog(Dialog):
+    def __init__(self, desk: Desk, parent: QWidget) -> None:
+        super().__init__("Export", parent)
+        self._desk, self._owner = desk, parent
+        self.format = choice("Format", [each.title for each in FORMATS.values()])
+        self.unreviewed = QCheckBox("Also export masks that are not reviewed")
+        self.with_images = QCheckBox("Add the images")
+        self.anonymous = QCheckBox("Replace file names with neutral ids, and drop metadata")
+        self.output = PathField("New folder", _new_folder_in(_usual_parent(desk.study)))
+        self.risks = text_label()
+        self.risks.setAlignment(Qt.AlignmentFlag.AlignTop)
+        self.risks.setMinimumHeight(6 * self.fontMetrics().lineSpacing())
+        tally = desk.catalogue.tally
+        self.setLayout(
+            column(
+                text_label(f"{tally['reviewed']} images are reviewed; {tally['to do']} are not."),
+                *(self.format, self.unreviewed, self.with_images, self.anonymous),
+                row(button("Black out patient text…", lambda: open_redaction(desk, self)), None),
+                text_label("What can still identify a patient", bold=True),
+                self.risks,
+                text_label("Export to a new folder", bold=True),
+                self.output.with_buttons({"Choose…": self._browse}),
+                self.buttons("Export"),
+            )
+        )
+        for changed in (
+            self.format.currentIndexChanged,
+            self.with_images.toggled,
+            self.anonymous.toggled,
+        ):
+            changed.connect(self._refresh)
+        self._refresh()
+
+    def accept(self) -> None:
+        if not self._desk.saver.flush():
+            tell(
+                self, "Your latest changes are not saved, so they would be missing from the export."
+            )
+            return
+        work, owner = partial(export, self._desk.study, self._options()), self._owner
+        super().accept()
+        run_with_progress(owner, "Exporting", work, lambda result: tell(owner, *result.lines))
+
+    def _options(self) -> Options:
+        name = list(FORMATS)[self.format.currentIndex()]
+        with_images = self.with_images.isChecked() and self.with_images.isEnabled()
+        return Options(
+            name,
+            self.output.path,
+            self.unreviewed.isChecked(),
+            with_images,
+            self.anonymous.isChecked(),
+        )
+
+    def _refresh(self) -> None:
+        name = list(FORMATS)[self.format.currentIndex()]
+        self.with_images.setEnabled(not FORMATS[name].shows_pixels and name != "csv")
+        options = self._options()
+        risks = what_can_identify(
+            name, anonymous=options.anonymous, shows_pixels=options.shows_pixels
+        )
+        self.risks.setText("\n".join(f"• {risk}" for risk in risks))
+
+    def _browse(self) -> str:
+        parent = QFileDialog.getExistingDirectory(self, "Make the export's folder in")
+        return parent and _new_folder_in(Path(parent))
+
+
+def _usual_parent(study: Study) -> Path:
+    """With the study, since a home folder may be copied to a cloud; but never in a data set."""
+    folder = study.place.parent
+    return next(
+        (each for each in (folder, *folder.parents) if not dataset_around(each / "new")), folder
+    )
+
+
+def _new_folder_in(parent: Path) -> str:
+    return str(parent / f"Export {datetime.now():%Y-%m-%d %H.%M.%S}")

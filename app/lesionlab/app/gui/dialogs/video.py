@@ -1,0 +1,116 @@
+"""Scrubs through a video with the model's outline, and adds frames to the study."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QSpinBox, QWidget
+
+from lesionlab.app.gui.desk.assistant import Assistant
+from lesionlab.app.gui.desk.desk import Desk
+from lesionlab.app.gui.dialogs.base import Advance, Dialog, run_with_progress
+from lesionlab.app.gui.dialogs.picture_view import PictureView
+from lesionlab.app.gui.jobs.drafter import ON_SCREEN
+from lesionlab.app.gui.jobs.worker import Worker
+from lesionlab.app.gui.widgets import button, choice, column, named, row, slider, text_label
+from lesionlab.core.arrays import Pixels
+from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.io.clips import Clip, open_clip
+from lesionlab.core.io.frame_picking import pick_frames
+from lesionlab.core.io.picture import Picture
+from lesionlab.core.overlay import overlaid
+
+PREVIEW_SIDE = 1280
+
+
+class VideoDialog(Dialog):
+    def __init__(self, desk: Desk, assistant: Assistant, clips: list[str], parent: QWidget) -> None:
+        super().__init__("Add frames from a video", parent)
+        self._desk, self._drafter, self._worker = desk, assistant.drafter, Worker(self)
+        self._clip: tuple[str, Clip] | None = None  # touched only by the worker
+        self._frame: tuple[str, int, Picture] | None = None  # the one on screen
+        self.is_outlined = False
+        self.clips, self.view = choice("Video", clips), named(PictureView(), "Frame")
+        self.position, self.status = slider("Frame", 0, 0, 0), text_label("Opening…")
+        self.position.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+        self.count = named(QSpinBox(minimum=1, maximum=500, suffix=" frames"), "Frames to pick")
+        self.count.setValue(20)
+        self.add_button = button("Add this frame", self._add, "plus")
+        self.add_button.setDefault(True)
+        self.pick_button = button("Pick sharp, distinct ones: up to", self._pick)
+        controls = row(self.add_button, None, self.pick_button, self.count, None, self.buttons())
+        self.setLayout(column(self.clips, self.view, self.position, self.status, controls))
+        self.clips.currentIndexChanged.connect(self._rewind)
+        self.position.valueChanged.connect(self._seek)
+        self.position.setFocus()
+        self._seek()
+
+    def done(self, result: int) -> None:
+        self._frame = None
+        self._worker.stop()
+        if self._clip:
+            self._clip[1].close()
+        self._desk.saver.flush()
+        self._desk.reload()
+        super().done(result)
+
+    def _rewind(self) -> None:
+        self.position.setValue(0)
+        self._seek()
+
+    def _seek(self) -> None:
+        name, index = self.clips.currentText(), self.position.value()
+        work = partial(self._decode, name, index)
+        self._worker.submit(
+            work, partial(self._decoded, name, index), self.status.setText, key="seek"
+        )
+
+    def _decode(self, name: str, index: int) -> tuple[int, Picture]:
+        if self._clip is None or self._clip[0] != name:
+            opened = open_clip(self._path_of(name))
+            if self._clip:
+                self._clip[1].close()
+            self._clip = name, opened
+        return len(self._clip[1]), self._clip[1].frame(index)
+
+    def _decoded(self, name: str, index: int, decoded: tuple[int, Picture]) -> None:
+        count, picture = decoded
+        self._frame, self.is_outlined = (name, index, picture), False
+        self.position.setMaximum(count - 1)
+        self.status.setText(f"Frame {index} of 0 to {count - 1}")
+        self.view.show_pixels(picture.pixels)
+
+        def outline(predictor: Predictor) -> Pixels:
+            return overlaid(picture.pixels, predictor.predict(picture).mask(), PREVIEW_SIDE)
+
+        self._drafter.ask(outline, partial(self._outlined, picture), None, ON_SCREEN, key="video")
+
+    def _outlined(self, picture: Picture, pixels: Pixels) -> None:
+        if self._frame and self._frame[2] is picture:
+            self.is_outlined = True
+            self.view.show_pixels(pixels)
+
+    def _add(self) -> None:
+        if self._frame:
+            self._desk.saver.write(partial(self._desk.study.add_frame, *self._frame))
+            self.status.setText(f"Frame {self._frame[1]} is added to the list.")
+
+    def _pick(self) -> None:
+        name, count = self.clips.currentText(), self.count.value()
+
+        def pick(advance: Advance) -> int:
+            with open_clip(self._path_of(name)) as clip:
+                picked = pick_frames(clip, count, advance)
+                for index in picked:
+                    self._desk.study.add_frame(name, index, clip.frame(index))
+            return len(picked)
+
+        run_with_progress(
+            self,
+            "Picking frames",
+            pick,
+            lambda n: self.status.setText(f"{n} frames are added to the list."),
+        )
+
+    def _path_of(self, name: str) -> Path:
+        return self._desk.study.folder / name

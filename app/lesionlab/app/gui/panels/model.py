@@ -1,0 +1,137 @@
+"""Choosing the model, and fine-tuning it: progress, verdict, use and go back."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
+
+from lesionlab.app.gui.desk.assistant import Assistant
+from lesionlab.app.gui.desk.desk import Desk
+from lesionlab.app.gui.dialogs.page import PageDialog
+from lesionlab.app.gui.jobs.finetuning import FineTuning
+from lesionlab.app.gui.panels.curve import Curve
+from lesionlab.app.gui.panels.image_list import about
+from lesionlab.app.gui.widgets import button, choice, column, row, tab_focused, text_label
+from lesionlab.core.finetuning.material import how_many_more
+from lesionlab.core.finetuning.report import report_path
+from lesionlab.core.finetuning.verdict import read_verdict
+from lesionlab.core.models.library import Model, list_models
+from lesionlab.core.training.progress import Progress
+
+
+class ModelPanel(QWidget):
+    def __init__(self, desk: Desk, assistant: Assistant) -> None:
+        super().__init__()
+        self._desk, self._assistant, self.job = desk, assistant, FineTuning(self)
+        self._models: list[Model] = []
+        self._new: Model | None = None
+        self.other_folders: list[Path] = []
+        self.model = choice("Model", [])
+        self.back_button = button("Go back to the earlier model", self._go_back, "undo")
+        self.start_button = button("Fine-tune", self.start, "school")
+        self.cancel_button = button("Cancel", self.job.cancel)
+        self.thorough = tab_focused(QCheckBox("Thorough"))
+        self.thorough.setToolTip("Trains four times as long")
+        self.folders_button = button("Also learn from a folder…", self._add_folder)
+        self.curve, self.status = (
+            Curve(),
+            text_label("Fine-tuning learns from your reviewed masks."),
+        )
+        self.use_button = button("Use the new model", self._use_new)
+        self.report_button = button("See the comparison", self._show_report)
+        self.setLayout(
+            column(
+                *(self.model, self.back_button),
+                row(self.start_button, self.cancel_button, self.thorough),
+                *(
+                    self.folders_button,
+                    self.curve,
+                    self.status,
+                    self.use_button,
+                    self.report_button,
+                ),
+                None,
+            )
+        )
+        self.model.activated.connect(lambda place: assistant.use(self._models[place]))
+        assistant.model_changed.connect(self._refresh)
+        self.job.progressed.connect(self._progressed)
+        self.job.said.connect(self.status.setText)
+        self.job.failed.connect(self._ended)
+        self.job.succeeded.connect(self._succeeded)
+        self._refresh()
+
+    def start(self) -> None:
+        if self.job.is_running:
+            return
+        desk = self._desk
+        shortfall = None if self.other_folders else how_many_more(desk.catalogue.tally["reviewed"])
+        if shortfall or not desk.saver.flush():
+            self._ended(
+                shortfall or "Your latest changes are not saved yet, so fine-tuning must wait."
+            )
+            return
+        self._new, self.curve.points = None, []
+        self.status.setText("Getting ready. You can go on reviewing.")
+        folders = [desk.study.folder, *self.other_folders]
+        self.job.start(folders, self._assistant.model, thorough=self.thorough.isChecked())
+        self._refresh()
+
+    def _refresh(self) -> None:
+        self._models, running = list_models(), self.job.is_running
+        ids = [model.manifest.id for model in self._models]
+        current, new = self._assistant.model.manifest.id, self._new and self._new.manifest.id
+        self.model.clear()
+        self.model.addItems([model.manifest.name for model in self._models])
+        self.model.setCurrentIndex(ids.index(current) if current in ids else -1)
+        self.back_button.setVisible(self._assistant.earlier_model_id in ids)
+        for idle_only in (self.start_button, self.thorough, self.folders_button):
+            idle_only.setVisible(not running)
+        self.cancel_button.setVisible(running)
+        self.curve.setVisible(running)
+        self.use_button.setVisible(new in ids and new != current)
+        self.report_button.setVisible(new in ids)
+
+    def _use_new(self) -> None:
+        if self._new:
+            self._assistant.use(self._new)
+
+    def _go_back(self) -> None:
+        earlier = self._assistant.earlier_model_id
+        self._assistant.use(next(model for model in self._models if model.manifest.id == earlier))
+
+    def _add_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Another reviewed folder"):
+            self.other_folders.append(Path(folder))
+            names = ", ".join(each.name for each in self.other_folders)
+            self.status.setText(f"Fine-tuning will also learn from: {names}.")
+
+    def _progressed(self, progress: Progress) -> None:
+        self.curve.add(progress.step / progress.steps, progress.loss)
+        done = f"{progress.step / progress.steps:.0%} done"
+        self.status.setText(
+            f"{done}, {about(progress.seconds_left)} left. You can go on reviewing."
+        )
+
+    def _succeeded(self, model: Model) -> None:
+        self._new = model
+        if verdict := read_verdict(model.folder):
+            self.use_button.setText(
+                "Use the new model" if verdict.recommended else "Use it all the same"
+            )
+            self._ended(verdict.sentence)
+            self.status.setText("\n\n".join([verdict.sentence, *verdict.notes]))
+
+    def _ended(self, message: str) -> None:
+        self.status.setText(message)
+        self._desk.said.emit(message)
+        self._refresh()
+
+    def _show_report(self) -> None:
+        if self._new:
+            read = partial(report_path(self._desk.study, self._new).read_text, "utf-8")
+            self._desk.shelf.worker.submit(
+                read,
+                lambda html: PageDialog("Fine-tuning", html, self).open(),
+                self._desk.said.emit,
+            )

@@ -1,0 +1,89 @@
+"""The line under the image: a hint or message, background work, and whether all is saved."""
+
+from pathlib import Path
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QFileDialog, QProgressBar, QSizePolicy, QWidget
+
+from lesionlab.app.gui.editor import Editor
+from lesionlab.app.gui.widgets import button, column, named, row, tell, text_label
+
+MESSAGE_MS = 8000
+ALARM_STYLE = "background: #a4262c; color: white; padding: 6px"
+
+
+class StatusPanel(QWidget):
+    def __init__(self, editor: Editor) -> None:
+        super().__init__()
+        self._editor, self._desk = editor, editor.bench.desk
+        self._batch = editor.bench.assistant.segment_all
+        self.message, self.saved = text_label(wrap=False), text_label(wrap=False)
+        self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.bar = named(QProgressBar(format="Drafting %v of %m"), "Segment all")
+        self.bar.setMaximumWidth(220)
+        self.stop_button = button("Stop", self._batch.cancel)
+        self.alarm = text_label(bold=True)
+        self.alarm.setStyleSheet(ALARM_STYLE)
+        self.elsewhere_button = button("Save elsewhere…", self.save_elsewhere)
+        line, warning = (
+            row(self.message, self.bar, self.stop_button, self.saved),
+            row(self.alarm, self.elsewhere_button),
+        )
+        for each in (line, warning):
+            each.setStretch(0, 1)
+        layout = column(warning, line)
+        layout.setContentsMargins(8, 2, 8, 4)
+        self.setLayout(layout)
+        # The canvas must not change size, and move under the pointer, when the bar appears.
+        self.saved.setMinimumHeight(self.stop_button.sizeHint().height())
+        self._expiry = QTimer(self, singleShot=True, interval=MESSAGE_MS)
+        self._expiry.timeout.connect(self._show_hint)
+        editor.changed.connect(self._show_hint)
+        self._desk.said.connect(self.say)
+        self._desk.saver.changed.connect(self._refresh)
+        self._batch.changed.connect(self._refresh)
+        self._batch.ended.connect(self._batch_ended)
+        self._show_hint()
+        self._refresh()
+
+    def say(self, message: str) -> None:
+        self._show(message, bold=True)
+        self._expiry.start()
+
+    def save_elsewhere(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self, "Keep the study in"):
+            names = {entry.id: entry.name for entry in self._desk.catalogue.entries()}
+            self._desk.saver.save_elsewhere(
+                Path(folder), names, lambda message: tell(self, message)
+            )
+
+    def _show_hint(self) -> None:
+        self._show(self._editor.bench.canvas.tool.hint, bold=False)
+
+    def _show(self, text: str, *, bold: bool) -> None:
+        font = self.message.font()
+        font.setBold(bold)
+        self.message.setFont(font)
+        self.message.setText(text)
+
+    def _batch_ended(self, message: str) -> None:
+        if self._batch.failures:
+            tell(self, message, *(f"{name}: {why}" for name, why in self._batch.failures.items()))
+        elif self._batch.total:
+            self.say(message)
+
+    def _refresh(self) -> None:
+        saver = self._desk.saver
+        self.saved.setText(
+            "Not saved" if saver.problem else "Saved" if saver.is_saved else "Saving…"
+        )
+        self.alarm.setText(
+            "Your latest changes are not saved. They are kept while this window is open. "
+            f"{saver.problem}"
+        )
+        self.bar.setMaximum(self._batch.total)
+        self.bar.setValue(self._batch.done)
+        for widget in (self.alarm, self.elsewhere_button):
+            widget.setVisible(saver.problem is not None)
+        for part in (self.bar, self.stop_button):
+            part.setVisible(self._batch.is_running)

@@ -1,0 +1,33 @@
+"""What the window remembers from one day to the next, on this computer."""
+
+from functools import cache
+from pathlib import Path
+
+from PySide6.QtCore import QSettings
+
+from lesionlab.core.locations import home
+from lesionlab.core.review import default_reviewer
+
+MAX_RECENT = 8
+
+
+def settings() -> QSettings:
+    return _settings_in(home())
+
+
+@cache
+def _settings_in(folder: Path) -> QSettings:
+    return QSettings(str(folder / "window.ini"), QSettings.Format.IniFormat)
+
+
+def reviewer() -> str:
+    return str(settings().value("reviewer", default_reviewer()))
+
+
+def recent_folders() -> list[str]:
+    return [each for each in str(settings().value("recent", "")).split("\n") if each]
+
+
+def remember_folder(folder: Path) -> None:
+    recent = dict.fromkeys([str(folder), *recent_folders()])
+    settings().setValue("recent", "\n".join(list(recent)[:MAX_RECENT]))

@@ -1,0 +1,156 @@
+"""The main window: the welcome screen, or one open folder."""
+
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import version
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray
+from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
+
+from lesionlab.app.gui import commands
+from lesionlab.app.gui.appearance import THEMES, apply_theme
+from lesionlab.app.gui.bars import Bars
+from lesionlab.app.gui.desk.opening import Opened, open_study
+from lesionlab.app.gui.dialogs.page import PageDialog
+from lesionlab.app.gui.jobs.worker import Worker
+from lesionlab.app.gui.panels.welcome import Welcome
+from lesionlab.app.gui.preferences import remember_folder, reviewer, settings
+from lesionlab.app.gui.widgets import ask_text, confirm, tell
+from lesionlab.app.gui.workspace import Workspace
+from lesionlab.core.locations import demo_folder
+from lesionlab.core.pages import DISCLAIMER
+from lesionlab.core.synthetic import write_demo
+
+
+class Window(QMainWindow):
+    def __init__(self) -> None:
+        super().__init__()
+        self.workspace: Workspace | None = None
+        self.bars, self.welcome, self._worker = Bars(self), Welcome(), Worker(self)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self.setCentralWidget(self._pages)
+        self._add_own_actions()
+        self.welcome.chosen.connect(self.open_folder)
+        self.welcome.demo_wanted.connect(self.open_demo)
+        self.setAcceptDrops(True)
+        self._show_title()
+        geometry = settings().value("geometry")
+        if not (isinstance(geometry, QByteArray) and self.restoreGeometry(geometry)):
+            self.resize(self.screen().availableSize() * 0.92)
+
+    def open_folder(self, path: Path) -> None:
+        self._open(partial(open_study, path))
+
+    def open_demo(self) -> None:
+        def prepare() -> Opened:
+            write_demo(demo_folder())
+            return open_study(demo_folder())
+
+        self._open(prepare)
+
+    def close_folder(self) -> bool:
+        """Returns False if the user chose to keep it open."""
+        workspace = self.workspace
+        if workspace is None:
+            return True
+        workspace.canvas.end_gesture()
+        saver = workspace.desk.saver
+        unsaved = (
+            "Your latest changes are not saved. Cancel, then choose Save elsewhere, to keep them."
+        )
+        if not saver.flush() and not confirm(self, f"{unsaved}\n\n{saver.problem}", "Discard them"):
+            return False
+        if workspace.model.job.is_running and not confirm(
+            self, "Fine-tuning is still running.", "Stop it"
+        ):
+            return False
+        self.workspace = None
+        self.bars.attach(None)
+        workspace.shut_down()
+        self._pages.removeWidget(workspace)
+        workspace.deleteLater()
+        self.welcome.refresh()
+        self._show_title()
+        return True
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        event.setAccepted(self.close_folder())
+        if event.isAccepted():
+            self._worker.stop()
+            settings().setValue("geometry", self.saveGeometry())
+            settings().sync()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.open_folder(Path(event.mimeData().urls()[0].toLocalFile()))
+
+    def _open(self, read: Callable[[], Opened]) -> None:
+        if self.close_folder():
+            self.welcome.refresh("Opening…")
+            self._worker.submit(read, self._opened, self.welcome.refresh, key="open")
+
+    def _opened(self, opened: Opened) -> None:
+        if not self.close_folder():  # two were chosen in quick succession
+            return
+        self.workspace = workspace = Workspace(opened, self.bars.actions)
+        self.bars.attach(workspace)
+        self._pages.setCurrentIndex(self._pages.addWidget(workspace))
+        workspace.canvas.setFocus()
+        workspace.view_changed.connect(self._show_title)
+        self._show_title()
+        remember_folder(opened.study.folder)
+        if opened.warnings:
+            tell(self, *opened.warnings)
+        if opened.clips and not opened.entries:
+            commands.add_frames(workspace)
+        elif opened.clips:
+            workspace.status.say(
+                "This folder has video too. File > Add frames from a video opens it."
+            )
+
+    def _show_title(self) -> None:
+        desk = self.workspace and self.workspace.desk
+        parts = [desk.entry.name if desk.entry else "", desk.study.folder.name] if desk else []
+        self.setWindowTitle(" - ".join(filter(None, [*parts, "LesionLab"])))
+
+    def _add_own_actions(self) -> None:
+        """Those that need no open folder."""
+        file, view = self.bars.menus["File"], self.bars.menus["View"]
+        file.insertAction(
+            file.actions()[0], self._action("Open a folder…", self.welcome.browse, "Ctrl+O")
+        )
+        file.addSeparator()
+        file.addAction(self._action("Reviewer's name…", self._ask_reviewer))
+        file.addAction(self._action("Close the folder", self.close_folder, "Ctrl+W"))
+        file.addAction(self._action("Quit", self.close, "Ctrl+Q"))
+        view.addSeparator()
+        view.addMenu("Theme").addActions(
+            [self._action(name, partial(apply_theme, name)) for name in THEMES]
+        )
+        help_menu = self.menuBar().addMenu("&Help")
+        help_menu.addAction(self._action("Keys", self._show_keys, "F1"))
+        about = f"LesionLab {version('lesionlab')}", DISCLAIMER
+        help_menu.addAction(self._action("About LesionLab", lambda: tell(self, *about)))
+
+    def _action(self, text: str, run: Callable[[], object], keys: str = "") -> QAction:
+        action = QAction(text, self)
+        action.setShortcut(QKeySequence(keys))
+        action.triggered.connect(lambda: run())
+        return action
+
+    def _ask_reviewer(self) -> None:
+        ask_text(
+            self,
+            "The name to record with your reviews:",
+            reviewer(),
+            partial(settings().setValue, "reviewer"),
+        )
+
+    def _show_keys(self) -> None:
+        PageDialog("Keys", self.bars.shortcut_sheet(), self).open()

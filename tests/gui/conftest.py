@@ -1,0 +1,63 @@
+import threading
+
+import pytest
+from PySide6.QtWidgets import QApplication
+
+from lesionlab.app.gui.window import Window
+from lesionlab.core.inference.predictor import Predictor
+from tests.gui.user import User
+from tests.helpers import make_images
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return make_images(tmp_path / "study", range(8))
+
+
+@pytest.fixture
+def launch(qtbot):
+    """Opens real windows, and checks afterwards that they left no thread behind."""
+    windows = []
+
+    def launch(folder=None, wait=True):
+        window = Window()
+        windows.append(window)
+        window.resize(1366, 700)
+        window.show()
+        user = User(qtbot, window)
+        if folder:
+            user.drop(folder)
+            if wait:
+                user.wait_for_draft()
+        return user
+
+    yield launch
+    for window in windows:
+        while dialog := QApplication.activeModalWidget():
+            dialog.done(0)
+        assert window.close()
+        window.deleteLater()
+    assert not [each for each in threading.enumerate() if each.name == "lesionlab-worker"]
+
+
+@pytest.fixture
+def user(launch, folder):
+    return launch(folder)
+
+
+@pytest.fixture
+def slow_model(monkeypatch, launch):
+    """The real model, which answers only while this gate is set."""
+    gate = threading.Event()
+
+    def gated(method):
+        def wait_then(*arguments, **options):
+            assert gate.wait(30)
+            return method(*arguments, **options)
+
+        return wait_then
+
+    for name in ("analyse", "click"):
+        monkeypatch.setattr(Predictor, name, gated(getattr(Predictor, name)))
+    yield gate
+    gate.set()

@@ -1,0 +1,67 @@
+import numpy as np
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton
+
+from lesionlab.app.gui.dialogs.export import ExportDialog
+from lesionlab.app.gui.dialogs.importing import ImportDialog
+from lesionlab.app.gui.dialogs.redaction import RedactionDialog
+from lesionlab.app.gui.dialogs.video import VideoDialog
+from lesionlab.core.io.clips import open_clip
+from tests.helpers import awkward_mask, load, make_video, picture, save
+
+
+def test_import_then_export_with_neutral_names_and_a_black_rectangle(user, folder, tmp_path):
+    dialog = user.menu("Import masks", ImportDialog)
+    QTest.keyClicks(dialog.source, str(save(tmp_path / "in/0.png", awkward_mask(0) * 255).parent))
+    QTest.keyClick(dialog.source, Qt.Key_Return)
+    assert "Imported 1 masks" in user.read_message()
+    user.wait_for_draft()
+    assert np.array_equal(user.mask, awkward_mask(0))
+    user.press("Return")
+    user.wait_for_image()
+
+    dialog = user.menu("Export", ExportDialog)
+    dialog.format.setCurrentText("DICOM SEG")
+    assert "patient's name" in dialog.risks.text()
+    dialog.format.setCurrentIndex(0)
+    dialog.with_images.click()
+    dialog.anonymous.click()
+    assert "File and folder names" not in dialog.risks.text()
+    user.push(next(each for each in dialog.findChildren(QPushButton) if "Black out" in each.text()))
+    redaction = user.dialog(RedactionDialog)
+    view = redaction.view
+    view.grab()
+    start, end = (view.viewport.to_widget(point).toPoint() for point in ((5, 5), (60, 30)))
+    QTest.mousePress(view, Qt.LeftButton, pos=start)
+    QTest.mouseMove(view, end)
+    QTest.mouseRelease(view, Qt.LeftButton, pos=end)
+    redaction.accept()
+    output = dialog.output.path
+    dialog.accept()
+    assert "Left out 7" in user.read_message()
+    assert np.array_equal(load(output / "masks/image_000001.png"), awkward_mask(0) * 255)
+    exported = load(output / "images/image_000001.png")
+    assert not exported[6:29, 6:59].any() and np.array_equal(exported[32:], picture(0)[0][32:])
+
+
+def test_frames_of_a_video_are_scrubbed_chosen_and_reviewed(launch, tmp_path):
+    video = make_video(
+        tmp_path / "study/a.mp4", [picture(seed, (256, 192))[0] for seed in range(6)]
+    )
+    user = launch(video.parent, wait=False)
+    dialog = user.dialog(VideoDialog)
+    user.until(lambda: dialog.is_outlined)
+    QTest.keyClick(dialog.position, Qt.Key_End)
+    user.until(lambda: "Frame 5" in dialog.status.text() and dialog.is_outlined)
+    user.push(dialog.add_button)
+    dialog.count.setValue(1)
+    user.push(dialog.pick_button)
+    user.until(lambda: "1 frames are added" in dialog.status.text())
+    dialog.reject()
+    user.wait_for_draft()
+    user.press("D")
+    user.wait_for_draft()
+    assert user.name == "a.mp4/000005.png" and user.mask.any()
+    with open_clip(video) as clip:
+        assert np.array_equal(user.desk.image.source.picture.pixels, clip.frame(5).pixels)

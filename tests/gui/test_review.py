@@ -1,0 +1,254 @@
+import shutil
+from contextlib import contextmanager
+
+import numpy as np
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QKeyEvent
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QApplication,
+    QFileDialog,
+    QLabel,
+    QWidget,
+)
+
+from lesionlab.app.gui.dialogs.page import PageDialog
+from lesionlab.core.study.database import Database
+from lesionlab.core.study.study import Study
+from tests.helpers import awkward_mask, entries, load, picture, review, save, saved_mask, synced
+
+
+def test_each_decision_is_one_key_and_can_be_undone(user):
+    for key in ("Return", "N", "F", "X"):
+        user.wait_for_draft()
+        user.press(key)
+    user.wait_until_saved()
+    stored = user.desk.study.entries()[:4]
+    assert [entry.state for entry in stored] == ["accepted", "no lesion", "flagged", "excluded"]
+    assert all(entry.reviewer and entry.model_name == "m2unet" for entry in stored)
+    assert "2 of 7 reviewed, 1 excluded, 1 flagged" in user.workspace.images.counts.text()
+    for name in ("3.png", "2.png", "1.png", "0.png"):
+        user.press("Ctrl+Z")
+        user.wait_for_image()
+        assert user.name == name and user.mask.any()
+    user.wait_until_saved()
+    stored = user.desk.study.entries()[:4]
+    assert [entry.state for entry in stored] == ["draft"] * 4 and stored[0].seconds_spent > 0
+
+
+def test_accept_needs_a_mask_on_screen_and_a_fresh_key_press(user):
+    canvas = user.workspace.canvas
+    QTest.keyPress(canvas, Qt.Key_H)
+    user.press("Return")
+    QTest.keyRelease(canvas, Qt.Key_H)
+    user.press("Del", "Return")
+    assert user.name == "0.png" and "press N" in user.message
+    user.press("Ctrl+Z")
+    user.until(lambda: user.desk.shelf.get(2) and user.desk.shelf.get(2).offered_by)
+    for _ in range(2):  # with no chance to paint in between
+        user.window.bars.actions["Accept"].trigger()
+    user.wait_for_draft()
+    QApplication.sendEvent(
+        canvas, QKeyEvent(QEvent.KeyPress, Qt.Key_Return, Qt.NoModifier, "", True)
+    )
+    assert user.states()[:2] == ["accepted", "draft"]
+    assert not user.window.bars.actions["Accept"].autoRepeat()
+
+
+def test_a_late_draft_never_changes_what_the_user_did(launch, slow_model, folder):
+    user = launch(folder, wait=False)
+    user.wait_for_image()
+    user.press("Return")
+    assert "no mask" in user.message
+    user.press("B")
+    user.drag((10, 10), (30, 10))
+    painted = user.mask.copy()
+    user.press("D")
+    user.wait_for_image()
+    user.press("N")
+    user.wait_for_image()
+    user.mouse(QEvent.MouseButtonPress, (20, 20))
+    half_drawn = user.mask.copy()
+    slow_model.set()
+    user.wait_for_draft()
+    user.mouse(QEvent.MouseButtonRelease, (20, 20))
+    assert np.array_equal(user.mask, half_drawn)
+    user.press("Ctrl+G")
+    user.until(lambda: user.states() == ["edited", "no lesion", "edited"] + ["draft"] * 5)
+    user.wait_until_saved()
+    study = user.desk.study
+    assert np.array_equal(saved_mask(study, "0.png"), painted)
+    assert not saved_mask(study, "1.png").any()
+
+
+def test_a_late_click_is_dropped_after_an_edit_or_on_another_image(launch, slow_model, folder):
+    slow_model.set()
+    user = launch(folder)
+    slow_model.clear()
+    user.drag((230, 20))
+    user.press("Return")
+    assert user.name == "0.png"
+    user.press("=")
+    grown = user.mask.copy()
+    user.drag((230, 170))
+    user.press("D")
+    user.wait_for_image()
+    slow_model.set()
+    user.wait_for_draft()
+    user.smart_click((10, 10))  # answered after the two before it
+    assert not user.mask[170, 230] and not user.mask[20, 230]
+    user.press("A")
+    user.wait_for_image()
+    assert np.array_equal(user.mask, grown)
+
+
+def test_segment_all_can_be_stopped_and_spares_imported_masks(
+    run, launch, slow_model, folder, tmp_path
+):
+    run("import", folder, save(tmp_path / "masks/5.png", awkward_mask(0) * 255).parent)
+    (folder / "6.png").write_bytes(b"ruined")
+    user = launch(folder, wait=False)
+    user.wait_for_image()
+    user.press("Ctrl+G")
+    user.push(user.workspace.status.stop_button)
+    assert "Stopped after 0 of 7" in user.message
+    slow_model.set()
+    user.press("Ctrl+G")
+    assert "6.png: The file is not an image" in user.read_message()
+    assert np.array_equal(saved_mask(user.desk.study, "5.png"), awkward_mask(0))
+    user.press(*"DDDDDD")
+    user.until(lambda: user.desk.problem)
+    user.press("X")
+    user.until(lambda: user.states()[6] == "excluded")
+
+
+def test_notes_search_filter_and_sort(user):
+    images = user.workspace.images
+    user.press("T")
+    QTest.keyClicks(user.window.focusWidget(), "<b>ask Dr N</b>")
+    user.press("Return")
+    assert (user.name, user.states()[0]) == ("0.png", "draft")
+    user.press("F", "Ctrl+G", "/")
+    QTest.keyClicks(user.window.focusWidget(), "ASK")
+    assert (images.view.model().rowCount(), user.name) == (1, "0.png")
+    images.search.clear()
+    user.until(lambda: "unseen" not in user.states())
+    images.filter.setCurrentText("Draft")
+    images.doubtful_first.click()
+    listed = [user.desk.catalogue.at(row) for row in range(images.view.model().rowCount())]
+    assert len(listed) == 7 and user.name == listed[0].name
+    assert listed == sorted(listed, key=lambda entry: entry.confidence)
+    user.wait_until_saved()
+    assert user.desk.study.entries()[0].note == "<b>ask Dr N</b>"
+
+
+def test_the_grid_accepts_many_drafts_at_once_and_takes_it_back(user):
+    user.press("Del", "G")
+    grid, catalogue = user.workspace.grid, user.desk.catalogue
+    user.until(
+        lambda: (
+            "unseen" not in user.states() and all(map(grid.thumbnails.current, catalogue.entries()))
+        )
+    )
+    user.press("Ctrl+A", "Return")
+    user.wait_until_saved()
+    assert user.states() == ["edited"] + ["accepted"] * 7
+    assert saved_mask(user.desk.study, "3.png").any()
+    user.press("Ctrl+Z", "G")
+    user.wait_for_image()
+    assert user.states() == ["edited"] + ["draft"] * 7 and not user.mask.any()
+
+
+def test_an_earlier_revision_can_be_viewed_and_restored(launch, folder):
+    study = synced(folder)
+    for seed in (0, 1):
+        review(study, "0.png", awkward_mask(seed))
+    user = launch(folder)
+    history, present = user.workspace.history, user.screen()
+    user.show_tab("History")
+    user.until(lambda: history.list.count() == 2)
+    QTest.mouseClick(
+        history.list.viewport(),
+        Qt.LeftButton,
+        pos=history.list.visualItemRect(history.list.item(1)).center(),
+    )
+    user.until(history.restore_button.isEnabled)
+    user.press("Return")
+    assert user.name == "0.png" and not np.array_equal(user.screen(), present)
+    assert np.array_equal(user.mask, awkward_mask(1))
+    user.push(history.restore_button)
+    user.until(lambda: history.list.count() == 3)
+    assert np.array_equal(saved_mask(study, "0.png"), awkward_mask(0))
+
+
+def test_a_replaced_image_must_be_reviewed_again(launch, folder):
+    review(synced(folder), "0.png", picture(0)[1])
+    save(folder / "0.png", picture(0)[0][..., ::-1])
+    user = launch(folder)
+    assert "has changed" in user.workspace.review.state.text()
+    assert "0 of 8" in user.workspace.images.counts.text()
+    user.press("Return")
+    user.wait_until_saved()
+    assert user.desk.study.entries()[0].is_reviewed
+
+
+def test_a_full_disk_is_never_shown_as_saved_and_the_study_can_move(
+    user, folder, tmp_path, monkeypatch
+):
+    @contextmanager
+    def cramped(database):
+        with reading(database) as db:
+            if database.path.is_relative_to(folder):
+                db.execute("PRAGMA max_page_count = 1")  # SQLite then fails as on a full disk
+            yield db
+
+    reading, status = Database.reading, user.workspace.status
+    monkeypatch.setattr(Database, "reading", cramped)
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "other"))
+    user.press("B", *"[" * 15)
+    user.drag(*np.random.default_rng(0).integers(190, size=(80, 2)).tolist())
+    painted = user.mask.copy()
+    user.until(status.alarm.isVisible)
+    assert status.saved.text() == "Not saved" and "disk is full" in status.alarm.text()
+    user.press(*"DDDDD")
+    user.push(status.elsewhere_button)
+    assert "now kept in" in user.read_message()
+    user.wait_until_saved()
+    assert np.array_equal(saved_mask(Study(folder), "0.png"), painted)
+
+
+def test_an_edit_outlives_a_share_that_vanishes(user, folder, tmp_path, monkeypatch):
+    status, away = user.workspace.status, tmp_path / "away"
+    folder.rename(away)
+    user.press("=")
+    user.until(status.alarm.isVisible)
+    monkeypatch.setattr("lesionlab.app.gui.window.confirm", lambda *_: False)
+    assert not user.window.close()
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "other"))
+    user.push(status.elsewhere_button)
+    assert "rescued masks" in user.read_message()
+    assert np.array_equal(load(tmp_path / "other/rescued masks/masks/0.png.png"), user.mask * 255)
+    shutil.move(away, folder)
+    user.wait_until_saved()
+    assert entries(Study(folder))["0.png"].state == "edited"
+
+
+def test_it_fits_a_small_screen_and_every_control_has_a_name(user):
+    smallest = user.window.minimumSizeHint()
+    assert smallest.width() <= 1366 and smallest.height() <= 700
+    for widget in user.workspace.findChildren(QWidget):
+        if isinstance(widget, QLabel):
+            assert widget.textFormat() == Qt.PlainText or widget.buddy()
+        elif (
+            widget.focusPolicy() & Qt.TabFocus
+            and widget.parent().metaObject().className().endswith(("Panel", "List"))
+        ):
+            text = widget.text() if isinstance(widget, QAbstractButton) else ""
+            assert text or widget.accessibleName(), widget
+    keys = [
+        key.toString() for action in user.window.bars.actions.values() for key in action.shortcuts()
+    ]
+    assert len(keys) == len(set(keys)) and all(keys)
+    user.press("F1")
+    assert "Ctrl+Shift+D" in user.dialog(PageDialog).page.toPlainText()

@@ -1,0 +1,156 @@
+import subprocess
+import sys
+
+import numpy as np
+from PySide6.QtWidgets import QFileDialog
+
+from lesionlab.app.gui.dialogs.models import ModelsDialog
+from lesionlab.app.gui.dialogs.page import PageDialog
+from lesionlab.core.metrics import dice
+from lesionlab.core.models.library import Model, export_model, list_models
+from tests.helpers import PROGRAM, contents, make_dataset, picture, review, synced
+
+
+def test_open_draft_correct_accept_reopen_fine_tune_and_switch(launch, folder):
+    sources = contents(folder)
+    user = launch(folder)
+    assert dice(user.mask, picture(0)[1]) > 0.85
+    user.press("Ctrl+T")
+    assert "Review 4 more" in user.message
+
+    user.press("B")
+    user.drag((10, 10), (40, 12))
+    corrected = user.mask.copy()
+    assert corrected[11, 25]
+    for _ in range(4):
+        user.wait_for_draft()
+        user.press("Return")
+    assert user.window.close()
+
+    user = launch(folder)
+    assert user.name == "4.png"
+    assert user.states()[:5] == ["corrected", "accepted", "accepted", "accepted", "draft"]
+    user.press("A", "A", "Left", "Left")
+    user.wait_for_image()
+    assert np.array_equal(user.mask, corrected)
+
+    user.press("Ctrl+T")
+    panel = user.workspace.model
+    user.until(lambda: panel.curve.points)
+    user.press("Ctrl+Shift+D")  # review goes on meanwhile
+    user.wait_for_draft()
+    user.until(lambda: not panel.job.is_running, 300)
+    assert "too few images to tell" in panel.status.text()
+    user.push(panel.report_button)
+    report = user.dialog(PageDialog)
+    assert "Trained on 4 images" in report.page.toPlainText()
+    report.reject()
+
+    user.push(panel.use_button)
+    user.until(lambda: user.desk.image.document.draft.model_name == "fine-tuned-1")
+    assert dice(user.mask, picture(4)[1]) > 0.85
+    user.press("V")
+    user.until(lambda: user.desk.image.second_opinion)
+    assert "m2unet" in user.workspace.display.advice.text()
+    user.smart_click((230, 20))
+    assert user.mask[20, 230]
+    assert user.window.close()
+
+    user = launch(folder)
+    assert user.workspace.model.model.currentText() == "fine-tuned-1"
+    assert [entry.model_name for entry in user.desk.catalogue.entries()][:4] == ["m2unet"] * 4
+    user.show_tab("Model")
+    user.push(user.workspace.model.back_button)
+    assert user.workspace.model.model.currentText() == "m2unet"
+    assert contents(folder).items() >= sources.items()
+
+
+def test_cancelling_leaves_no_model_and_no_process(launch, folder):
+    study = synced(folder)
+    for seed in range(4):
+        review(study, f"{seed}.png", picture(seed)[1])
+    user = launch(folder)
+    user.press("Ctrl+T")
+    panel = user.workspace.model
+    user.until(lambda: panel.curve.points)
+    user.push(panel.cancel_button)
+    assert not panel.job.is_running and "stopped" in panel.status.text()
+    assert len(list_models()) == 1
+
+
+def test_fine_tuning_ends_when_its_window_dies(tmp_path):
+    command = [
+        *PROGRAM,
+        "finetune",
+        make_dataset(tmp_path / "data", range(4)),
+        "-o",
+        tmp_path / "new",
+    ]
+    with subprocess.Popen(
+        [*command, "--for-window"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as child:
+        assert b"Training on 4" in child.stdout.readline()
+        child.stdin.close()  # as the system does when the window's process ends
+        assert child.wait(20) == 1
+    assert not (tmp_path / "new").exists()
+
+
+def test_the_model_manager(user, tiny_model, tmp_path, monkeypatch):
+    archive, copy = tmp_path / "a.lesionlab-model", tmp_path / "b.lesionlab-model"
+    export_model(Model.at(tiny_model), archive)
+    monkeypatch.setattr(QFileDialog, "getOpenFileName", lambda *_: (str(archive), ""))
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(copy), ""))
+    monkeypatch.setattr("lesionlab.app.gui.dialogs.models.confirm", lambda *_: True)
+    dialog = user.menu("Models", ModelsDialog)
+    assert not dialog.delete_button.isEnabled()
+    user.push(dialog.import_button)
+    user.until(lambda: dialog.list.count() == 2)
+    dialog.list.setCurrentRow(1)
+    user.push(dialog.rename_button)
+    user.answer("<b>Ours</b>")
+    user.until(lambda: "Name: <b>Ours</b>" in dialog.card.toPlainText())
+    user.push(dialog.export_button)
+    user.dialog(ModelsDialog)
+    assert copy.stat().st_size > 100_000
+    user.push(dialog.delete_button)
+    user.until(lambda: dialog.list.count() == 1)
+    assert len(list_models()) == 1
+
+
+def test_the_welcome_screen(launch, tmp_path):
+    user = launch()
+    (tmp_path / "empty").mkdir()
+    user.drop(tmp_path / "empty")
+    assert "no images" in user.window.welcome.message.text()
+    assert not list((tmp_path / "empty").iterdir())
+    user.push(user.window.welcome.demo_button)
+    user.wait_for_draft()
+    assert "synthetic" in user.window.windowTitle() and user.mask.any()
+    user.press("Ctrl+W")
+    assert user.window.welcome.recent.item(0).text().endswith("Synthetic demo")
+
+
+DEMO_UNTIL_DRAFTED = """
+import sys
+from lesionlab.app import main
+from lesionlab.app.gui import window
+
+def closing(self, show=window.Window._opened):
+    def opened(result):
+        show(self, result)
+        self.workspace.assistant.answered.connect(lambda: window.Window.close(self))
+    return opened
+
+window.Window._opened = property(closing)
+try:
+    main.main(["demo"])
+finally:
+    print("openvino_telemetry.main" in sys.modules)
+"""
+
+
+def test_the_demo_command_drafts_without_telemetry():
+    done = subprocess.run(
+        [sys.executable, "-c", DEMO_UNTIL_DRAFTED], capture_output=True, timeout=120
+    )
+    assert (done.returncode, done.stdout.strip()) == (0, b"False")
