@@ -141,7 +141,7 @@ def test_a_click_leaves_distant_hand_work_alone():
     mask[180:190, 150:160] = 0  # a hole
     mask[20:40, 20:40] = 1  # another lesion
     before = mask.copy()
-    patch = take_answer(mask, answer, Click(285, 200, True), hand_work(mask, draft), 1)
+    patch = take_answer(mask, answer, Click(285, 200, True), hand_work(mask, draft, draft.view), 1)
     mask[patch.box.slices] = patch.values
     assert mask[200, 285] == 2
     for area in (np.s_[195:205, 60:130], np.s_[180:190, 150:160], np.s_[:60, :60]):

@@ -37,6 +37,15 @@ def test_each_decision_is_one_key_and_can_be_undone(user):
     assert [entry.state for entry in stored] == ["draft"] * 4 and stored[0].seconds_spent > 0
 
 
+def test_undo_after_accept_goes_back_even_if_the_next_image_has_edits(user):
+    user.press("D")
+    user.wait_for_draft()
+    user.press("=", "A")
+    user.wait_for_draft()
+    user.press("Return", "Ctrl+Z")
+    assert (user.name, user.states()[:2]) == ("0.png", ["draft", "edited"])
+
+
 def test_accept_needs_a_mask_on_screen_and_a_fresh_key_press(user):
     canvas = user.workspace.canvas
     QTest.keyPress(canvas, Qt.Key_H)

@@ -22,9 +22,9 @@ class Click(NamedTuple):
     adds: bool
 
 
-def hand_work(mask: Mask, predicted: Prediction) -> Mask:
+def hand_work(mask: Mask, draft: Prediction, view: Box) -> Mask:
     """Where the mask departs from the model's own, on the grid that `take_answer` works on."""
-    differs = _on_grid(mask, predicted.view) ^ _on_grid(predicted.mask(), predicted.view)
+    differs = _on_grid(mask, view) ^ _on_grid(draft.mask(), view)
     return cv2.dilate(differs, SLIVER)
 
 

@@ -65,12 +65,18 @@ class Predictor:
         return Analysis(prediction, features)
 
     def click(
-        self, analysis: Analysis, mask: Mask, click: Click, earlier: ClickRun | None, label: int = 1
+        self,
+        analysis: Analysis,
+        mask: Mask,
+        click: Click,
+        earlier: ClickRun | None,
+        label: int = 1,
+        draft: Prediction | None = None,
     ) -> tuple[Patch, ClickRun]:
         if not (self.model.folder / REFINER_FILE).exists():
             raise LesionLabError("This model was trained without smart click. Use the brush.")
         base = analysis.prediction
-        run = earlier or ClickRun((), hand_work(mask, base))
+        run = earlier or ClickRun((), hand_work(mask, draft or base, base.view))
         run = ClickRun((*run.clicks, click), run.protected)
         cells = len(base.logits)
         hints = encode_hints(mask, run.clicks, base.view, cells)

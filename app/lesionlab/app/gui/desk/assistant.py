@@ -191,4 +191,5 @@ def _answer(
     run: ClickRun | None,
     predictor: Predictor,
 ) -> tuple[Patch, ClickRun]:
-    return predictor.click(_analyse(image, predictor), mask, click, run, label)
+    draft = image.document.draft.prediction if image.document.draft else None
+    return predictor.click(_analyse(image, predictor), mask, click, run, label, draft)

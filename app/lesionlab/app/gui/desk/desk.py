@@ -34,7 +34,8 @@ class Desk(QObject):
         self.shelf = Shelf(study, self.saver.has_unsaved, self)
         self.current_id: int | None = None
         self.problem: str | None = None  # why the current image cannot be shown
-        self._decided: list[int] = []  # images that a decision moved us on from
+        self._steps_here = 0  # undoable steps since arriving
+        self._decided: list[tuple[int, int]] = []  # images that decisions left, and their steps
         self._undo_on_arrival = False
         self._seconds, self._last_activity = 0.0, time.monotonic()
         self.saver.entry_read.connect(self.catalogue.update)
@@ -95,6 +96,7 @@ class Desk(QObject):
 
     def _show(self, entry: Entry | None) -> None:
         self._leave()
+        self._steps_here = 0
         self.current_id, self.problem, self._undo_on_arrival = entry and entry.id, None, False
         self.shelf.keep(self.nearby())
         self.shown.emit()
@@ -141,12 +143,14 @@ class Desk(QObject):
             return False
         self.note_activity()
         document = image.document
+        steps = len(document.history.done)
         try:
             if not edit(document):
                 return True
         except LesionLabError as error:
             self.said.emit(str(error))
             return False
+        self._steps_here += len(document.history.done) - steps
         image.stale, status = False, document.status
         self.saver.save(
             Work(
@@ -164,7 +168,8 @@ class Desk(QObject):
         before = image.document.status
         is_settled = self.change(decision) and self.entry and not self.entry.is_to_do
         if is_settled and (following := self._next_to_do()):
-            self._decided = [*self._decided, image.id] if image.document.status != before else []
+            trail = [*self._decided, (image.id, self._steps_here)]
+            self._decided = trail if image.document.status != before else []
             self._show(following)
 
     def set_aside(self, state: State) -> None:
@@ -178,10 +183,11 @@ class Desk(QObject):
             self.decide(lambda document: document.toggle_aside(state))
 
     def undo(self) -> None:
-        """With nothing to undo here, takes back the decision that brought us here."""
-        image = self.image
-        if (image and image.document.history.done) or not self._decided:
+        """With nothing done since arriving, takes back the decision that brought us here."""
+        if self._steps_here > 0 or not self._decided:
             self.change(Document.undo)
-        elif entry := self.catalogue.get(self._decided.pop()):
-            self._show(entry)
+        else:
+            image_id, steps = self._decided.pop()
+            self._show(self.catalogue.get(image_id))
+            self._steps_here = steps
             self._undo_on_arrival = not self.change(Document.undo)
