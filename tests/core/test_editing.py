@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from lesionlab.core.editing import drawing, shaping
-from lesionlab.core.editing.clicking import Click, deepest_error, hand_work, take_answer
+from lesionlab.core.editing.clicking import Click, deepest_error, take_answer
 from lesionlab.core.editing.document import Document
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.geometry import Box
@@ -135,13 +135,14 @@ def test_measurements_of_an_ellipse():
 
 def test_a_click_leaves_distant_hand_work_alone():
     size = (400, 400)
-    draft, answer = disc_prediction(0.4, size, 80), disc_prediction(0.46, size, 80)
+    draft, answer = disc_prediction(0.4, size, 80), disc_prediction(0.4, size, 80)
+    answer.logits[36:44, 52:60] = 5  # a lobe at the click, and none of the hand work
     mask = draft.mask() * np.uint8(2)
     mask[195:205, 60:130] = 2  # a painted stalk
     mask[180:190, 150:160] = 0  # a hole
     mask[20:40, 20:40] = 1  # another lesion
     before = mask.copy()
-    patch = take_answer(mask, answer, Click(285, 200, True), hand_work(mask, draft, draft.view), 1)
+    patch = take_answer(mask, answer, Click(285, 200, True), 1)
     mask[patch.box.slices] = patch.values
     assert mask[200, 285] == 2
     for area in (np.s_[195:205, 60:130], np.s_[180:190, 150:160], np.s_[:60, :60]):

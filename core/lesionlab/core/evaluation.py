@@ -77,11 +77,12 @@ def summarise(scored: Sequence[Scored]) -> dict[str, object]:
 def _simulate_clicks(
     predictor: Predictor, analysis: Analysis, truth: Mask, count: int
 ) -> list[float]:
-    mask, run = analysis.prediction.mask(), None
+    mask, clicks = analysis.prediction.mask(), []
     dices = [dice(mask, truth)]
     for _ in range(count):
         if click := deepest_error(mask, truth):
-            patch, run = predictor.click(analysis, mask, click, run)
+            clicks.append(click)
+            patch = predictor.click(analysis, mask, clicks)
             mask[patch.box.slices] = patch.values
         dices.append(dice(mask, truth))
     return dices

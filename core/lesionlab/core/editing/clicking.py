@@ -7,7 +7,6 @@ import numpy as np
 
 from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.document import NO_CHANGE, Patch
-from lesionlab.core.geometry import Box
 from lesionlab.core.outlines import bounds
 from lesionlab.core.prediction import Prediction
 
@@ -22,41 +21,35 @@ class Click(NamedTuple):
     adds: bool
 
 
-def hand_work(mask: Mask, draft: Prediction, view: Box) -> Mask:
-    """Where the mask departs from the model's own, on the grid that `take_answer` works on."""
-    differs = _on_grid(mask, view) ^ _on_grid(draft.mask(), view)
-    return cv2.dilate(differs, SLIVER)
-
-
-def take_answer(mask: Mask, answer: Prediction, click: Click, protected: Mask, label: int) -> Patch:
-    """Updates the lesion at the click. Protected pixels change only where the click points."""
+def take_answer(mask: Mask, answer: Prediction, click: Click, label: int) -> Patch:
+    """Takes only the change that the click asks for: of its sign, and joined to its place."""
     view = answer.view
-    before = _on_grid(mask, view)
-    after = (cv2.resize(answer.logits, (WORK_SIDE, WORK_SIDE)) > 0).view(np.uint8)
-    near = np.zeros_like(before)
+    labels = cv2.resize(mask[view.slices], (WORK_SIDE,) * 2, interpolation=cv2.INTER_NEAREST_EXACT)
+    before, after = labels > 0, cv2.resize(answer.logits, (WORK_SIDE, WORK_SIDE)) > 0
+    near = np.zeros_like(labels)
     x, y = (click.x - view.left) / view.width, (click.y - view.top) / view.height
     cv2.circle(near, (int(x * WORK_SIDE), int(y * WORK_SIDE)), NEAR, (1,), cv2.FILLED)
 
     asked = ((after > before) if click.adds else (after < before)).view(np.uint8)
     # Thin slivers along the outline would otherwise carry the change around the whole lesion.
     solid = cv2.morphologyEx(asked, cv2.MORPH_OPEN, SLIVER) | (asked & near)
-    pointed_at = cv2.dilate(_touching(solid, near), SLIVER, iterations=2)
-    lesion = _touching(before | after, near)
-    # 2 where a pixel may change either way, 1 where only the click's way.
-    freedom = np.where(cv2.dilate(lesion, SLIVER) > protected, np.uint8(2), pointed_at)
-
-    cells = bounds(freedom)
+    region = cv2.dilate(_touching(solid, near), SLIVER, iterations=2)
+    cells = bounds(region)
     box = cells.scaled(view.width / WORK_SIDE, view.height / WORK_SIDE).moved(view.left, view.top)
     if box.is_empty:
         return NO_CHANGE
-    freedom = cv2.resize(
-        freedom[cells.slices], (box.width, box.height), interpolation=cv2.INTER_NEAREST_EXACT
-    )
-    current, wanted = mask[box.slices], answer.logits_in(box) > 0
-    values = current.copy()
-    label = _label_near(mask, view, lesion, label)
-    values[(current == 0) & wanted & (freedom > (0 if click.adds else 1))] = label
-    values[~wanted & (freedom > (1 if click.adds else 0))] = 0
+
+    size = box.width, box.height
+    inside = cv2.resize(region[cells.slices], size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+    values, wanted = mask[box.slices].copy(), answer.logits_in(box) > 0
+    if click.adds:
+        # A lesion that grows keeps its label; a new one takes the chosen label.
+        neighbours = np.bincount(labels[region > 0], minlength=2)[1:]
+        values[inside & wanted & (values == 0)] = (
+            neighbours.argmax() + 1 if neighbours.any() else label
+        )
+    else:
+        values[inside & ~wanted] = 0
     return Patch(box, values)
 
 
@@ -78,23 +71,9 @@ def deepest_error(mask: Mask, truth: Mask) -> Click | None:
     return Click(box.left + x - 0.5, box.top + y - 0.5, adds)
 
 
-def _on_grid(mask: Mask, view: Box) -> Mask:
-    return np.asarray(_labels_on_grid(mask, view) > 0).view(np.uint8)
-
-
-def _labels_on_grid(mask: Mask, view: Box) -> Mask:
-    return cv2.resize(mask[view.slices], (WORK_SIDE,) * 2, interpolation=cv2.INTER_NEAREST_EXACT)
-
-
 def _touching(regions: Mask, near: Mask) -> Mask:
     count, numbered = cv2.connectedComponents(regions)
     touched = np.zeros(count, np.uint8)
     touched[numbered[near > 0]] = 1
     touched[0] = 0
     return np.asarray(touched[numbered])
-
-
-def _label_near(mask: Mask, view: Box, lesion: Mask, otherwise: int) -> int:
-    """A lesion that grows keeps its label; a new one takes the chosen label."""
-    counts = np.bincount(_labels_on_grid(mask, view)[lesion > 0], minlength=2)[1:]
-    return int(counts.argmax()) + 1 if counts.any() else otherwise

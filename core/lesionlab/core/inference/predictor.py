@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lesionlab.core.arrays import Floats, Mask
-from lesionlab.core.editing.clicking import Click, hand_work, take_answer
+from lesionlab.core.editing.clicking import Click, take_answer
 from lesionlab.core.editing.document import Patch
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.runtime import Runtime, start_runtime
@@ -26,14 +26,6 @@ class Analysis:
 
     prediction: Prediction
     features: Sequence[Floats]
-
-
-@dataclass(frozen=True)
-class ClickRun:
-    """Clicks in a row, and the hand work from before them that they must leave alone."""
-
-    clicks: tuple[Click, ...]
-    protected: Mask
 
 
 class Predictor:
@@ -65,21 +57,14 @@ class Predictor:
         return Analysis(prediction, features)
 
     def click(
-        self,
-        analysis: Analysis,
-        mask: Mask,
-        click: Click,
-        earlier: ClickRun | None,
-        label: int = 1,
-        draft: Prediction | None = None,
-    ) -> tuple[Patch, ClickRun]:
+        self, analysis: Analysis, mask: Mask, clicks: Sequence[Click], label: int = 1
+    ) -> Patch:
+        """Answers the last of `clicks`, which are those made in a row on this mask."""
         if not (self.model.folder / REFINER_FILE).exists():
             raise LesionLabError("This model was trained without smart click. Use the brush.")
-        base = analysis.prediction
-        run = earlier or ClickRun((), hand_work(mask, draft or base, base.view))
-        run = ClickRun((*run.clicks, click), run.protected)
+        base, click = analysis.prediction, clicks[-1]
         cells = len(base.logits)
-        hints = encode_hints(mask, run.clicks, base.view, cells)
+        hints = encode_hints(mask, clicks, base.view, cells)
         logits = self.runtime.refine(hints[None], analysis.features)[0, 0]
         # The person is right: where the refiner disagrees, the clicked spot changes all the same.
         spot, sign = bump(click, base.view, cells, CLICK_WIDTHS[0]), 1 if click.adds else -1
@@ -87,4 +72,4 @@ class Predictor:
             shortfall = max(0.0, CLICKED_LOGIT - float((sign * logits[under_click]).min()))
             logits = logits + sign * shortfall * spot
         answer = Prediction(logits, base.view, base.width, base.height)
-        return take_answer(mask, answer, click, run.protected, label), run
+        return take_answer(mask, answer, click, label)

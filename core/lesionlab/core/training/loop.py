@@ -32,9 +32,6 @@ class Trainer:
     def __init__(self, network: M2UNet, recipe: Recipe, device: torch.device) -> None:
         self._recipe, self._device = recipe, device
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        if frozen := recipe.schedule.frozen_stages:
-            network.encoder.stem.requires_grad_(False)
-            network.encoder.stages[:frozen].requires_grad_(False)
         self._average = copy.deepcopy(network).eval().requires_grad_(False)
         self._best = copy.deepcopy(self._average)
         self._best_score = -1.0
@@ -59,7 +56,8 @@ class Trainer:
             scores = {}
             if self._step % schedule.validate_every == 0 or self._step == schedule.steps:
                 scores = {pool.name: self._validate(pool) for pool in pools if pool.validation}
-                score = float(np.mean(list(scores.values()))) if scores else 0.0
+                # Weighted by size, or a source with a few noisy images would choose the weights.
+                score = sum(scores.get(pool.name, 0) * len(pool.validation) for pool in pools)
                 if score >= self._best_score:
                     self._best_score = score
                     self._best.load_state_dict(self._average.state_dict())
@@ -141,10 +139,9 @@ class Trainer:
 def _create_optimiser(network: M2UNet, schedule: Schedule) -> torch.optim.AdamW:
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for name, parameter in network.named_parameters():
-        if parameter.requires_grad:
-            rate = schedule.encoder_rate if name.startswith("encoder.") else schedule.decoder_rate
-            decays = parameter.ndim > 1 and not name.endswith("bias_table")
-            groups.setdefault((rate, schedule.weight_decay * decays), []).append(parameter)
+        rate = schedule.encoder_rate if name.startswith("encoder.") else schedule.decoder_rate
+        decays = parameter.ndim > 1 and not name.endswith("bias_table")
+        groups.setdefault((rate, schedule.weight_decay * decays), []).append(parameter)
     return torch.optim.AdamW(
         [
             {"params": parameters, "peak_rate": rate, "weight_decay": decay}

@@ -43,7 +43,6 @@ class Schedule(Section, frozen=True):
     warm_up: Share = 0.05
     final_rate: Share = 0.01
     averaging: Share = 0.99
-    frozen_stages: Annotated[int, msgspec.Meta(ge=0, le=4)] = 0
     validate_every: Count = 250
     seed: Whole = 0
 

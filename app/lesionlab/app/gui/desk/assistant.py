@@ -15,7 +15,7 @@ from lesionlab.app.gui.jobs.segment_all import SegmentAll
 from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.clicking import Click
 from lesionlab.core.editing.document import Patch
-from lesionlab.core.inference.predictor import Analysis, ClickRun, Predictor
+from lesionlab.core.inference.predictor import Analysis, Predictor
 from lesionlab.core.models.library import Model
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.review import Draft
@@ -36,7 +36,7 @@ class Assistant(QObject):
         self.problem: str | None = None
         self._asked: list[tuple[str, int]] = []
         self._clicks: deque[tuple[Click, int]] = deque()  # the first is being answered
-        self._run: ClickRun | None = None
+        self._answered: list[Click] = []  # since the last other change
         self._epoch = 0  # goes up whenever the mask on screen changes other than by a click
         desk.shown.connect(self._moved_on)
         desk.changed.connect(self._forget_clicks)
@@ -144,29 +144,29 @@ class Assistant(QObject):
             self._send_click()
 
     def _forget_clicks(self) -> None:
-        self._epoch, self._run, self._clicks = self._epoch + 1, None, deque()
+        self._epoch, self._answered, self._clicks = self._epoch + 1, [], deque()
 
     def _send_click(self) -> None:
         if image := self._desk.image:
+            click, label = self._clicks[0]
             question = partial(
-                _answer, image, image.document.mask.copy(), *self._clicks[0], self._run
+                _answer, image, image.document.mask.copy(), [*self._answered, click], label
             )
             self.drafter.ask(
                 question, partial(self._click_answered, self._epoch), self._click_failed, CLICK
             )
 
-    def _click_answered(self, epoch: int, answer: tuple[Patch, ClickRun]) -> None:
+    def _click_answered(self, epoch: int, patch: Patch) -> None:
         image = self._desk.image
         if epoch != self._epoch or image is None:
             return
-        patch, run = answer
         waiting = self._clicks
-        waiting.popleft()
+        answered = [*self._answered, waiting.popleft()[0]]
         if image.document.in_gesture:
             self._forget_clicks()
             return
         self._desk.change(lambda document: document.apply(patch))
-        self._run, self._clicks = run, waiting
+        self._answered, self._clicks = answered, waiting
         if waiting:
             self._send_click()
 
@@ -184,12 +184,6 @@ def _analyse(image: OpenImage, predictor: Predictor) -> Analysis:
 
 
 def _answer(
-    image: OpenImage,
-    mask: Mask,
-    click: Click,
-    label: int,
-    run: ClickRun | None,
-    predictor: Predictor,
-) -> tuple[Patch, ClickRun]:
-    draft = image.document.draft.prediction if image.document.draft else None
-    return predictor.click(_analyse(image, predictor), mask, click, run, label, draft)
+    image: OpenImage, mask: Mask, clicks: list[Click], label: int, predictor: Predictor
+) -> Patch:
+    return predictor.click(_analyse(image, predictor), mask, clicks, label)
