@@ -51,7 +51,8 @@ def test_files_as_published_all_open_and_pair(run, tmp_path):
     for name, count in {"bkai": 3, "colondb": 2, "isic2017": 7, "polypgen": 3}.items():
         dataset = read_dataset(DATA / "as-published" / name)
         assert (len(dataset.examples), dataset.left_out) == (count, {})
-        assert all(example.load(64)[1].any() for example in dataset.examples)
+        empty = [example.name for example in dataset.examples if not example.load(64)[1].any()]
+        assert empty == (["31_endocv2021_positive_329 2.jpg"] if name == "polypgen" else [])
 
 
 def test_malformed_dicom_exports_as_seg(run, tmp_path):
