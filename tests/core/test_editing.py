@@ -14,7 +14,7 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.geometry import Box
 from lesionlab.core.measurements import measure
 from lesionlab.core.outlines import fill_polygon, lesions_of, without_holes
-from lesionlab.core.prediction import Prediction
+from lesionlab.core.prediction import Prediction, without_specks
 from lesionlab.core.review import Draft, State, Status
 
 WIDTH, HEIGHT = 61, 47
@@ -109,6 +109,14 @@ def test_a_mask_is_its_logits_scaled_up(logits, width, height):
     clear = np.abs(expected) > 0.02
     assert np.array_equal(prediction.mask()[clear], expected[clear] > 0)
     assert np.array_equal(prediction.probabilities()[clear] >= 128, expected[clear] > 0)
+
+
+def test_a_speck_is_dropped_only_beside_a_larger_lesion():
+    logits = np.full((20, 20), -5, np.float32)
+    logits[2, 2] = 1
+    assert without_specks(logits)[2, 2] > 0
+    logits[10:12, 10:12] = 1
+    assert (without_specks(logits) > 0).sum() == 4
 
 
 def test_growing_does_not_eat_another_label():

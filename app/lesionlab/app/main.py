@@ -1,5 +1,6 @@
 """The `lesionlab` program: with a command it runs that, and otherwise opens the window."""
 
+import io
 import os
 import sys
 from importlib.metadata import version
@@ -103,6 +104,8 @@ for _name, _command in COMMANDS.items():
 
 def main(arguments: list[str] | None = None) -> None:
     os.environ.update(QUIET_DEPENDENCIES | dict(os.environ))
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name must not crash a summary
+        sys.stdout.reconfigure(errors="backslashreplace")
     arguments = sys.argv[1:] if arguments is None else arguments
     if not arguments or not (arguments[0] in COMMANDS or arguments[0].startswith("-")):
         arguments = ["open", *arguments]

@@ -4,7 +4,8 @@ from functools import cache
 
 import qtawesome
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QGuiApplication, QIcon, QImage, QPixmap
+from PySide6.QtGui import QColor, QGuiApplication, QIcon, QImage, QPalette, QPixmap
+from PySide6.QtWidgets import QApplication
 
 from lesionlab.app.gui.preferences import settings
 from lesionlab.core.arrays import Pixels
@@ -17,6 +18,13 @@ THEMES = {
     "Dark": Qt.ColorScheme.Dark,
 }
 GREY, BLUE, GREEN, ORANGE = "#8a8a8a", "#3d8fe0", "#1fa578", "#e08a00"
+_INK = QColor("black")  # shared by all plain icons, so that changing it repaints them all
+DARK_COLOURS = {
+    QPalette.ColorRole.Base: "#1e1e20",
+    QPalette.ColorRole.PlaceholderText: "#a0a0a0",
+    QPalette.ColorRole.Highlight: "#2f74b5",
+    QPalette.ColorRole.HighlightedText: "white",
+}
 # Each state has its own shape, so none depends on colour.
 STATE_ICONS = {
     State.UNSEEN: ("circle-small", GREY),
@@ -31,13 +39,19 @@ STATE_ICONS = {
 
 
 def icon(name: str, colour: str | None = None) -> QIcon:
-    made: QIcon = qtawesome.icon(f"mdi6.{name}", **({"color": colour} if colour else {}))
-    return made
+    return qtawesome.icon(f"mdi6.{name}", color=colour or _INK, color_disabled=GREY)
+
+
+def follow_palette() -> None:
+    _INK.setRgba(QApplication.palette().windowText().color().rgba())
 
 
 @cache
 def state_icon(state: State) -> QIcon:
-    return QIcon(icon(*STATE_ICONS[state]).pixmap(32))
+    name, colour = STATE_ICONS[state]
+    made = QIcon(icon(name, colour).pixmap(32))
+    made.addPixmap(icon(name, "white").pixmap(32), QIcon.Mode.Selected)
+    return made
 
 
 def label_icon(value: int) -> QIcon:
@@ -57,3 +71,10 @@ def apply_theme(name: str | None = None) -> None:
         settings().setValue("theme", name)
     scheme = THEMES.get(str(settings().value("theme")), Qt.ColorScheme.Unknown)
     QGuiApplication.styleHints().setColorScheme(scheme)
+    # Plain X11 desktops ignore that request, so a chosen dark theme brings its own palette.
+    palette = QPalette()
+    if scheme == Qt.ColorScheme.Dark:
+        palette = QPalette(QColor(58, 58, 60), QColor(45, 45, 47))
+        for role, colour in DARK_COLOURS.items():
+            palette.setColor(role, QColor(colour))
+    QApplication.setPalette(palette)

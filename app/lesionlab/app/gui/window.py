@@ -5,12 +5,12 @@ from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
-from PySide6.QtCore import QByteArray
+from PySide6.QtCore import QByteArray, QEvent
 from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from lesionlab.app.gui import commands
-from lesionlab.app.gui.appearance import THEMES, apply_theme
+from lesionlab.app.gui.appearance import THEMES, apply_theme, follow_palette
 from lesionlab.app.gui.bars import Bars
 from lesionlab.app.gui.desk.opening import Opened, open_study
 from lesionlab.app.gui.dialogs.page import PageDialog
@@ -27,6 +27,7 @@ from lesionlab.core.synthetic import write_demo
 class Window(QMainWindow):
     def __init__(self) -> None:
         super().__init__()
+        follow_palette()
         self.workspace: Workspace | None = None
         self.bars, self.welcome, self._worker = Bars(self), Welcome(), Worker(self)
         self._pages = QStackedWidget()
@@ -75,6 +76,11 @@ class Window(QMainWindow):
         self.welcome.refresh()
         self._show_title()
         return True
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            follow_palette()
+        super().changeEvent(event)
 
     def closeEvent(self, event: QCloseEvent) -> None:
         event.setAccepted(self.close_folder())

@@ -15,7 +15,7 @@ from lesionlab.core.models.hints import CLICK_WIDTHS, bump, encode_hints
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.manifest import REFINER_FILE
 from lesionlab.core.models.preprocessing import to_square
-from lesionlab.core.prediction import Prediction, from_bytes_grid, to_bytes_grid
+from lesionlab.core.prediction import Prediction, from_bytes_grid, to_bytes_grid, without_specks
 
 CLICKED_LOGIT = 3.0
 
@@ -52,7 +52,7 @@ class Predictor:
         if not np.isfinite(logits).all():
             raise LesionLabError("The model's answer is not a number. Its weights are damaged.")
         # Rounded as a study stores it, so that a draft is the same mask before and after saving.
-        grid = from_bytes_grid(to_bytes_grid(logits[0, 0]))
+        grid = from_bytes_grid(to_bytes_grid(without_specks(logits[0, 0])))
         prediction = Prediction(grid, picture.at_full_size(view), picture.width, picture.height)
         return Analysis(prediction, features)
 

@@ -12,4 +12,4 @@ class PageDialog(Dialog):
         self.page = named(QTextBrowser(openLinks=False), title)
         self.page.setHtml(html)
         self.setLayout(column(self.page, self.buttons()))
-        self.resize(900, 640)
+        self.resize(960, 640)

@@ -77,7 +77,7 @@ class VideoDialog(Dialog):
         count, picture = decoded
         self._frame, self.is_outlined = (name, index, picture), False
         self.position.setMaximum(count - 1)
-        self.status.setText(f"Frame {index} of 0 to {count - 1}")
+        self.status.setText(f"Frame {index} (the last is {count - 1})")
         self.view.show_pixels(picture.pixels)
 
         def outline(predictor: Predictor) -> Pixels:

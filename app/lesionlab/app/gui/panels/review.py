@@ -59,10 +59,11 @@ class ReviewPanel(QWidget):
             else:
                 title, lines = "Draft: nothing found", ["Click a missed lesion, or press N."]
         elif draft:
-            changed = f", changed by {entry.changed:.0%}" if entry.changed else ""
+            changed = f", changed by {entry.changed:.1%}" if entry.changed else ""
             lines.append(f"Drafted by {draft.model_name}{changed}.")
         if entry.reviewer and status.state not in (State.DRAFT, State.UNSEEN):
-            lines.append(f"Reviewer {entry.reviewer}, {entry.seconds_spent:.0f} s.")
+            spent = f", {entry.seconds_spent:.0f} s" if entry.seconds_spent >= 1 else ""
+            lines.append(f"Reviewer {entry.reviewer}{spent}.")
         self.state.setText(title)
         self.details.setText("\n".join(lines))
 
