@@ -10,7 +10,7 @@ import pytest
 from lesionlab.core.batch.workers import this_worker
 from lesionlab.core.io.clips import open_clip
 from lesionlab.core.metrics import dice
-from tests.dicoms import make_dicom
+from tests.dicoms import make_dicom, make_video_dicom
 from tests.forms import save_every_form
 from tests.helpers import (
     PROGRAM,
@@ -229,3 +229,17 @@ def test_version_help_and_models(run):
     assert "lesionlab segment photos -o results" in run("--help")[1]
     assert run("models")[1].startswith("m2unet")
     assert "research and education" in run("models", "m2unet")[1]
+
+
+def test_a_picture_inside_any_clip_gives_the_same_mask(run, tmp_path):
+    source, out, pixels = tmp_path / "in", tmp_path / "out", picture(1, (512, 384))[0]
+    save(source / "still.png", pixels)
+    videos = [
+        make_video(source / f"a.{kind}", [pixels] * 2) for kind in ("mp4", "mov", "avi", "mkv")
+    ]
+    make_video_dicom(source / "video.dcm", videos[0], (512, 384))
+    make_dicom(source / "frames.dcm", np.stack([pixels] * 2))
+    assert run("segment", source, "-o", out)[0] == 0
+    masks = [load(out / row["mask"]) for row in read_csv(out / "results.csv")]
+    assert len(masks) == 13
+    assert min(dice(mask, load(out / "masks/still.png")) for mask in masks) >= 0.97

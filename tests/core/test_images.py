@@ -1,5 +1,8 @@
+from pathlib import Path
+
 import cv2
 import numpy as np
+import pydicom
 import pytest
 from PIL import Image
 
@@ -146,3 +149,9 @@ def test_picking_passes_over_blurred_and_repeated_frames(tmp_path):
     with open_clip(make_video(tmp_path / "a.avi", frames, "MJPG")) as clip:
         first, second = pick_frames(clip, 3, lambda *_: None)
     assert (first, second) == (1, 5)
+
+
+def test_lossless_jpeg_dicom_is_decoded():
+    samples = Path(pydicom.__file__).parent / "data/test_files"
+    lossless, plain = (load_picture(samples / f"SC_rgb_{n}.dcm") for n in ("jpeg_gdcm", "rle"))
+    assert np.array_equal(lossless.pixels, plain.pixels)

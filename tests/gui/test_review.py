@@ -1,6 +1,7 @@
 import shutil
 from contextlib import contextmanager
 
+import cv2
 import numpy as np
 from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
@@ -261,3 +262,18 @@ def test_it_fits_a_small_screen_and_every_control_has_a_name(user):
     assert len(keys) == len(set(keys)) and all(keys)
     user.press("F1")
     assert "Ctrl+Shift+D" in user.dialog(PageDialog).page.toPlainText()
+
+
+def test_a_large_folder_is_decoded_only_around_the_current_image(launch, folder, monkeypatch):
+    def counted(study, entry):
+        decoded.append(entry.name)
+        return read_source(study, entry)
+
+    decoded, read_source = [], Study.read_source
+    monkeypatch.setattr(Study, "read_source", counted)
+    save(folder / "0.png", cv2.resize(picture(0)[0], (6000, 6000)), compress_level=0)
+    for number in range(8, 13_000):
+        (folder / f"{number}.png").touch()
+    user = launch(folder)
+    assert user.mask.shape == (6000, 6000) and user.mask.any()
+    assert len(user.states()) == 13_000 and len(decoded) <= 4
