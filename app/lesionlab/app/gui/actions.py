@@ -126,7 +126,7 @@ OTHER_KEYS = {
     "Hide the mask": "hold H",
     "Pan": "Space and drag",
     "Zoom at the pointer": "wheel",
-    "Remove, with any tool": "right button or Alt",
+    "Remove instead of add": "right button or Alt",
     "Next or previous image": "arrow keys",
     "Label this lesion": f"1 to {LABEL_KEYS}",
 }
