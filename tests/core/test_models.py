@@ -2,7 +2,6 @@ import json
 import shutil
 import zipfile
 
-import msgspec
 import numpy as np
 import pytest
 import torch
@@ -18,10 +17,7 @@ from lesionlab.core.models import library
 from lesionlab.core.models.library import Model, find_model
 from lesionlab.core.models.m2unet import MultiScaleUpsampling
 from lesionlab.core.models.manifest import weights_digest
-from lesionlab.core.training import run as training
 from lesionlab.core.training.losses import _box_mean
-from lesionlab.core.training.recipe import Schedule, read_recipe
-from lesionlab.core.training.sources import read_pool
 from tests.forms import FIXTURES
 from tests.helpers import picture
 
@@ -71,33 +67,6 @@ def test_torch_takes_over_when_the_fast_path_cannot_start(
     monkeypatch.setattr(openvino_runtime, "_derive_apart", refuse)
     assert Predictor.start(Model.at(tiny_model), "cpu").runtime.description.startswith("torch")
     assert "no room" in caplog.text
-
-
-def test_an_interrupted_run_resumes_exactly(tiny_model, tmp_path):
-    recipe = read_recipe(tiny_model.parent / "tiny.toml")
-    recipe = msgspec.structs.replace(recipe, schedule=Schedule(steps=9, validate_every=3))
-    run = training.Run(
-        recipe, [read_pool(recipe.data[0], tiny_model.parent)], None, torch.device("cpu")
-    )
-
-    def interrupt(progress):
-        if progress.step == 5:
-            raise KeyboardInterrupt
-
-    whole, steps = training.train(run, tmp_path / "whole", lambda _: None), []
-    with pytest.raises(KeyboardInterrupt):
-        training.train(run, tmp_path / "resumed", interrupt)
-    resumed = training.train(
-        run, tmp_path / "resumed", lambda progress: steps.append(progress.step)
-    )
-    assert steps == [4, 5, 6, 7, 8, 9]
-    assert resumed.manifest.id == whole.manifest.id
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["resumed", "whole"]
-
-
-def test_every_bundled_recipe_reads():
-    files = list(library.resource_folder("recipes").glob("*.toml"))
-    assert [read_recipe(file).name for file in files] == [file.stem for file in files] != []
 
 
 def test_a_model_travels_as_one_file_and_only_its_own_files_are_unpacked(tiny_model, tmp_path):

@@ -3,23 +3,26 @@
 import io
 import os
 import sys
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lesionlab.app.cli import (
+    derive,
+    doctor,
     evaluate,
     export,
     finetune,
     import_masks,
     models,
     patients,
+    restore,
     segment,
     train,
 )
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.log import describe, start_logging
 
 QUIET_DEPENDENCIES = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -52,6 +55,8 @@ program = typer.Typer(
 
 def _show_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         print(f"lesionlab {version('lesionlab')}")
         raise typer.Exit
 
@@ -96,10 +101,13 @@ COMMANDS = {
     "import": import_masks.import_masks,
     "patients": patients.patients,
     "export": export.export,
+    "restore": restore.restore,
     "models": models.models,
+    "doctor": doctor.doctor,
+    "derive": derive.derive,
 }
 for _name, _command in COMMANDS.items():
-    program.command(_name)(_command)  # type: ignore[type-var]
+    program.command(_name, hidden=_name == "derive")(_command)  # type: ignore[type-var]
 
 
 def main(arguments: list[str] | None = None) -> None:
@@ -109,8 +117,9 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     if not arguments or not (arguments[0] in COMMANDS or arguments[0].startswith("-")):
         arguments = ["open", *arguments]
+    start_logging()
     try:
         program(arguments, prog_name="lesionlab")
-    except (LesionLabError, OSError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+    except Exception as error:
+        print(f"Error: {describe(error)}", file=sys.stderr)
         sys.exit(2)

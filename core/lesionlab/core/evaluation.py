@@ -1,15 +1,18 @@
 """Scores a model, or a folder of ready-made predictions, against a data set."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from lesionlab.core import pages
 from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.clicking import deepest_error
 from lesionlab.core.errors import LesionLabError, concerning
 from lesionlab.core.inference.predictor import Analysis, Predictor
+from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.io.datasets import Example
 from lesionlab.core.io.discovery import scan
 from lesionlab.core.io.masks import check_fits, read_probabilities
@@ -17,18 +20,22 @@ from lesionlab.core.io.pairing import pair
 from lesionlab.core.metrics import Scores, dice, score
 from lesionlab.core.parallel import map_in_order
 
+WORST_SHOWN = 20
+SHEET_SIDE = 320
+
 
 @dataclass(frozen=True)
 class Scored:
-    image: str
+    example: Example
     scores: Scores
+    mask: Callable[[], Mask]  # makes it again, since keeping every one would take too much memory
     confidence: float | None = None
     dice_by_clicks: Sequence[float] = ()
 
     def as_row(self) -> dict[str, object]:
         clicked = {f"dice_{count}_clicks": value for count, value in enumerate(self.dice_by_clicks)}
         return {
-            "image": self.image,
+            "image": self.example.name,
             **asdict(self.scores),
             "confidence": self.confidence,
             **clicked,
@@ -36,13 +43,16 @@ class Scored:
 
 
 def score_model(predictor: Predictor, examples: Sequence[Example], clicks: int) -> Iterator[Scored]:
+    def mask(example: Example) -> Mask:
+        return predictor.predict(example.load(predictor.min_side)[0]).mask()
+
     def scored(example: Example) -> Scored:
         picture, truth = example.load(predictor.min_side)
         analysis = predictor.analyse(picture, for_clicks=clicks > 0)
         prediction = analysis.prediction
         by_clicks = _simulate_clicks(predictor, analysis, truth, clicks) if clicks else []
         scores = score(prediction.probabilities(), truth)
-        return Scored(example.name, scores, prediction.confidence, by_clicks)
+        return Scored(example, scores, partial(mask, example), prediction.confidence, by_clicks)
 
     return map_in_order(scored, examples)
 
@@ -55,11 +65,14 @@ def score_files(folder: Path, examples: Sequence[Example]) -> Iterator[Scored]:
             f"{folder} has no prediction for {len(missing)} of the images, such as {missing[0]}."
         )
 
+    def mask(example: Example) -> Mask:
+        return (read_probabilities(folder / files[example.name]) >= 128).view(np.uint8)
+
     def scored(example: Example) -> Scored:
         with concerning(files[example.name]):
             truth, levels = example.read_mask(), read_probabilities(folder / files[example.name])
             check_fits(levels, truth.shape[1], truth.shape[0])
-        return Scored(example.name, score(levels, truth))
+        return Scored(example, score(levels, truth), partial(mask, example))
 
     return map_in_order(scored, examples)
 
@@ -72,6 +85,16 @@ def summarise(scored: Sequence[Scored]) -> dict[str, object]:
     if scored[0].dice_by_clicks:
         summary["dice_by_clicks"] = np.mean([each.dice_by_clicks for each in scored], 0).tolist()
     return summary
+
+
+def write_contact_sheet(path: Path, scored: Sequence[Scored]) -> None:
+    """The images with the lowest Dice, each with its true and its predicted mask."""
+    parts = [pages.page_start("The worst cases")]
+    for each in sorted(scored, key=lambda each: each.scores.dice)[:WORST_SHOWN]:
+        picture, truth = each.example.load(SHEET_SIDE)
+        masks = {each.example.name: truth, f"Predicted: Dice {each.scores.dice:.2f}": each.mask()}
+        parts.append(pages.markup_table([pages.mask_figures(picture.pixels, masks, SHEET_SIDE)]))
+    write_atomically(path, "".join([*parts, pages.page_end()]).encode(errors="replace"))
 
 
 def _simulate_clicks(

@@ -2,9 +2,11 @@
 
 import logging
 import traceback
+from contextlib import suppress
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
+from lesionlab.core.errors import LesionLabError
 from lesionlab.core.locations import home
 
 MAX_BYTES = 1 << 20
@@ -16,14 +18,19 @@ def log_file() -> Path:
 
 
 def start_logging() -> None:
-    home().mkdir(parents=True, exist_ok=True)
+    with suppress(OSError):  # a cluster's read-only home must not stop a batch
+        home().mkdir(parents=True, exist_ok=True)
     handler = RotatingFileHandler(log_file(), "a", MAX_BYTES, 2, "utf-8", delay=True)
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
-    log.addHandler(handler)
+    for earlier in log.handlers:
+        earlier.close()
+    log.handlers = [handler]
 
 
-def describe_unexpected(error: BaseException) -> str:
-    """Logs the fault, and returns what to tell the user."""
+def describe(error: BaseException) -> str:
+    """What to tell the user. An unexpected error is logged too."""
+    if isinstance(error, LesionLabError | OSError):
+        return str(error)
     frames = traceback.extract_tb(error.__traceback__)
     places = "".join(f"\n  {Path(f.filename).name}:{f.lineno} in {f.name}" for f in frames)
     log.error("%s%s", type(error).__name__, places)

@@ -1,11 +1,12 @@
 """Self-contained HTML pages. All text is escaped here, and nothing is fetched from anywhere."""
 
 import base64
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 
-from lesionlab.core.arrays import Pixels
+from lesionlab.core.arrays import Mask, Pixels
 from lesionlab.core.io.stills import encode
+from lesionlab.core.overlay import overlaid
 
 DISCLAIMER = "LesionLab is a research tool, not a medical device. It does not diagnose."
 STYLE = (
@@ -39,6 +40,11 @@ def markup_table(rows: Iterable[Sequence[str]]) -> str:
     """For cells that this module has made."""
     lines = ("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
     return f"<table>{''.join(lines)}</table>\n"
+
+
+def mask_figures(pixels: Pixels, masks: Mapping[str, Mask], side: int) -> list[str]:
+    """One image under each of several masks, which are named by their captions."""
+    return [figure(overlaid(pixels, mask, side), caption) for caption, mask in masks.items()]
 
 
 def figure(pixels: Pixels, caption: str) -> str:

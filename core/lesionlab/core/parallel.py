@@ -10,15 +10,18 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MAX_THREADS = 4  # each holds a decoded image
+MAX_GPU_THREADS = 16  # a GPU waits for the decoding otherwise
 
 
-def batch_threads() -> int:
+def batch_threads(*, for_gpu: bool = False) -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(usable or 1, MAX_THREADS)
+    return min(usable or 1, MAX_GPU_THREADS if for_gpu else MAX_THREADS)
 
 
-def map_in_order(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    threads = batch_threads()
+def map_in_order(
+    work: Callable[[Item], Result], items: Iterable[Item], *, for_gpu: bool = False
+) -> Iterator[Result]:
+    threads = batch_threads(for_gpu=for_gpu)
     pool = ThreadPoolExecutor(threads)
     pending: deque[Future[Result]] = deque()
     try:

@@ -12,14 +12,14 @@ from lesionlab.core.outlines import bounds
 
 DEFAULT_THRESHOLD = 0.5
 OUTSIDE_VIEW = -20.0
-MAX_SPECK_CELLS = 3
+MAX_SPECK_SHARE = 0.0005
 STEPS_PER_LOGIT = 6  # a byte then spans probabilities from 1e-9 to 1 - 1e-9
 
 
 def without_specks(logits: Floats) -> Floats:
     """A speck beside a lesion is too small to notice in review, yet would be counted as one."""
     _, numbered, stats, _ = cv2.connectedComponentsWithStats((logits > 0).view(np.uint8))
-    is_speck = stats[:, cv2.CC_STAT_AREA] <= MAX_SPECK_CELLS
+    is_speck = stats[:, cv2.CC_STAT_AREA] <= MAX_SPECK_SHARE * logits.size
     if is_speck[1:].all():
         return logits
     return np.where(is_speck[numbered] & (logits > 0), np.float32(-1), logits)

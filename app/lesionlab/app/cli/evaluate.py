@@ -24,10 +24,13 @@ def evaluate(
     per_image: Annotated[
         Path | None, typer.Option(help="Write each image's scores to this new CSV file.")
     ] = None,
+    worst: Annotated[
+        Path | None, typer.Option(help="Show the worst cases in this new HTML file.")
+    ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Score a model against a data set's masks."""
-    from lesionlab.core.evaluation import score_files, score_model, summarise
+    from lesionlab.core.evaluation import score_files, score_model, summarise, write_contact_sheet
     from lesionlab.core.inference.predictor import Predictor
     from lesionlab.core.io.datasets import read_dataset, refuse_inside_dataset
     from lesionlab.core.io.tables import write_table
@@ -35,10 +38,12 @@ def evaluate(
 
     if predictions and (model or clicks):
         raise LesionLabError("--predictions cannot be combined with --model or --clicks.")
-    if per_image:
-        refuse_inside_dataset(per_image)
-        if per_image.exists():
-            raise LesionLabError(f"{per_image} exists already. Choose another name.")
+    if worst and (worst == per_image or worst.suffix.lower() not in (".html", ".htm")):
+        raise LesionLabError("--worst needs a file of its own, whose name ends in .html.")
+    for file in filter(None, (per_image, worst)):
+        refuse_inside_dataset(file)
+        if file.exists():
+            raise LesionLabError(f"{file} exists already. Choose another name.")
     data = read_dataset(dataset)
     say_left_out(data.left_out)
     if predictions:
@@ -54,6 +59,8 @@ def evaluate(
     if per_image:
         rows = [each.as_row() for each in scored]
         write_table(per_image, list(rows[0]), rows, "utf-8")
+    if worst:
+        write_contact_sheet(worst, scored)
     summary = summarise(scored)
     print(
         json.dumps(summary)

@@ -38,7 +38,7 @@ def export(
     from lesionlab.core.exchange import exporting
     from lesionlab.core.study.study import Study
 
-    if not Study.exists_for(folder):
+    if not (Study.exists_for(folder) or Study.is_shared_with(folder)):
         raise LesionLabError(f"{folder} has no study. Review or import its masks first.")
     options = exporting.Options(format_name, output, unreviewed, images, anonymise, overwrite)
     with progress_bar("Exporting") as advance:

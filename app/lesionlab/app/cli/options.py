@@ -12,7 +12,7 @@ ModelOption = Annotated[
     typer.Option(
         "--model",
         metavar="NAME_OR_PATH",
-        help="A model's name or folder. Default: the bundled one.",
+        help="A model's name or folder. Default: m2unet.",
     ),
 ]
 DeviceOption = Annotated[str, typer.Option("--device", help="auto, cpu, cuda, cuda:N or mps.")]

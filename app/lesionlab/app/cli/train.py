@@ -24,18 +24,25 @@ def train(
     from lesionlab.core.inference.devices import choose_device
     from lesionlab.core.models.library import find_model, resource_folder
     from lesionlab.core.training import run
-    from lesionlab.core.training.recipe import read_recipe
+    from lesionlab.core.training.ranks import joined_ranks
+    from lesionlab.core.training.recipe import find_recipe, read_recipe
     from lesionlab.core.training.sources import read_pool
 
-    bundled = resource_folder("recipes") / f"{recipe}.toml"
-    is_bundled = not Path(recipe).is_file() and bundled.is_file()
-    settings = read_recipe(bundled if is_bundled else Path(recipe))
+    file = find_recipe(recipe)
+    settings = read_recipe(file)
     if not settings.data:
         raise LesionLabError(f"The recipe {recipe} has no [[data]] to train on.")
-    root = data or (Path.cwd() if is_bundled else Path(recipe).parent)
+    root = data or (Path.cwd() if file.parent == resource_folder("recipes") else file.parent)
     pools = [read_pool(source, root) for source in settings.data]
     parent = find_model(settings.start.model) if settings.start.model else None
-    with training_bar() as report:
-        job = run.Run(settings, pools, parent, choose_device(device))
-        model = run.train(job, output or Path(settings.name), report)
+    with joined_ranks(choose_device(device)) as (ranks, own_device):
+        job, output = (
+            run.Run(settings, pools, parent, own_device, ranks),
+            output or Path(settings.name),
+        )
+        if ranks.rank:
+            run.assist(job, output)
+            return
+        with training_bar() as report:
+            model = run.train(job, output, report)
     print(f"The model is in {model.folder}.")

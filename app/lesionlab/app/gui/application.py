@@ -11,7 +11,7 @@ from lesionlab.app.gui.appearance import BLUE, apply_theme, icon
 from lesionlab.app.gui.widgets import tell
 from lesionlab.app.gui.window import Window
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.log import describe_unexpected, start_logging
+from lesionlab.core.log import describe
 
 # A busy worker gives way to the window after this long, not after Python's usual 5 ms.
 THREAD_SWITCH_SECONDS = 0.001
@@ -20,6 +20,7 @@ THREAD_SWITCH_SECONDS = 0.001
 def create_application() -> QApplication:
     sys.setswitchinterval(THREAD_SWITCH_SECONDS)
     application = QApplication(["LesionLab"])
+    application.setDesktopFileName("lesionlab")
     application.setStyle("Fusion")
     apply_theme()
     application.setWindowIcon(icon("selection-ellipse", BLUE))
@@ -32,10 +33,9 @@ def run_window(folder: Path | None) -> int:
         raise LesionLabError(
             "There is no screen for the window. See lesionlab --help for commands."
         )
-    start_logging()
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     application, window = create_application(), Window()
-    sys.excepthook = lambda _kind, error, _traceback: tell(window, describe_unexpected(error))
+    sys.excepthook = lambda _kind, error, _traceback: tell(window, describe(error))
     if folder:
         window.open_folder(folder)
     window.show()

@@ -1,5 +1,7 @@
 """Opens the dialogs. Each is imported when it is first wanted, so that the window starts fast."""
 
+from PySide6.QtWidgets import QWidget
+
 from lesionlab.app.gui.widgets import tell
 from lesionlab.app.gui.workspace import Workspace
 
@@ -38,3 +40,15 @@ def manage_models(workspace: Workspace) -> None:
     from lesionlab.app.gui.dialogs.models import ModelsDialog
 
     ModelsDialog(workspace.assistant, workspace).open()
+
+
+def doctor(window: QWidget) -> None:
+    from lesionlab.app.gui.dialogs.doctor import DoctorDialog
+
+    DoctorDialog(window).open()
+
+
+def about(window: QWidget) -> None:
+    from lesionlab.app.gui.dialogs.about import AboutDialog
+
+    AboutDialog(window).open()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent
@@ -12,7 +11,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget
 from lesionlab.app.gui import commands
 from lesionlab.app.gui.appearance import THEMES, apply_theme, follow_palette
 from lesionlab.app.gui.bars import Bars
-from lesionlab.app.gui.desk.opening import Opened, open_study
+from lesionlab.app.gui.desk.opening import Opened, Unopened, open_study
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.worker import Worker
 from lesionlab.app.gui.panels.welcome import Welcome
@@ -20,7 +19,7 @@ from lesionlab.app.gui.preferences import remember_folder, reviewer, settings
 from lesionlab.app.gui.widgets import ask_text, confirm, tell
 from lesionlab.app.gui.workspace import Workspace
 from lesionlab.core.locations import demo_folder
-from lesionlab.core.pages import DISCLAIMER
+from lesionlab.core.study.backups import Backup, list_backups, restore
 from lesionlab.core.synthetic import write_demo
 
 
@@ -45,8 +44,24 @@ class Window(QMainWindow):
     def open_folder(self, path: Path) -> None:
         self._open(partial(open_study, path))
 
+    def restore_backup(self, folder: Path, cause: str = "") -> None:
+        from lesionlab.app.gui.dialogs.backups import BackupsDialog
+
+        def chosen(backup: Backup) -> None:
+            def restored() -> Opened | Unopened:
+                restore(backup)
+                return open_study(folder)
+
+            self._open(restored)
+
+        self._worker.submit(
+            partial(list_backups, folder),
+            lambda backups: BackupsDialog(backups, cause, chosen, self).open(),
+            partial(tell, self),
+        )
+
     def open_demo(self) -> None:
-        def prepare() -> Opened:
+        def prepare() -> Opened | Unopened:
             write_demo(demo_folder())
             return open_study(demo_folder())
 
@@ -96,13 +111,17 @@ class Window(QMainWindow):
     def dropEvent(self, event: QDropEvent) -> None:
         self.open_folder(Path(event.mimeData().urls()[0].toLocalFile()))
 
-    def _open(self, read: Callable[[], Opened]) -> None:
+    def _open(self, read: Callable[[], Opened | Unopened]) -> None:
         if self.close_folder():
             self.welcome.refresh("Opening…")
             self._worker.submit(read, self._opened, self.welcome.refresh, key="open")
 
-    def _opened(self, opened: Opened) -> None:
+    def _opened(self, opened: Opened | Unopened) -> None:
         if not self.close_folder():  # two were chosen in quick succession
+            return
+        if isinstance(opened, Unopened):
+            self.welcome.refresh(opened.cause)
+            self.restore_backup(opened.folder, opened.cause)
             return
         self.workspace = workspace = Workspace(opened, self.bars.actions)
         self.bars.attach(workspace)
@@ -122,6 +141,7 @@ class Window(QMainWindow):
 
     def _show_title(self) -> None:
         desk = self.workspace and self.workspace.desk
+        self.restore_action.setEnabled(desk is not None)
         parts = [desk.entry.name if desk.entry else "", desk.study.folder.name] if desk else []
         self.setWindowTitle(" - ".join(filter(None, [*parts, "LesionLab"])))
 
@@ -131,6 +151,8 @@ class Window(QMainWindow):
         file.insertAction(
             file.actions()[0], self._action("Open a folder…", self.welcome.browse, "Ctrl+O")
         )
+        self.restore_action = self._action("Restore a backup…", self._restore_here)
+        file.addAction(self.restore_action)
         file.addSeparator()
         file.addAction(self._action("Reviewer's name…", self._ask_reviewer))
         file.addAction(self._action("Close the folder", self.close_folder, "Ctrl+W"))
@@ -141,8 +163,12 @@ class Window(QMainWindow):
         )
         help_menu = self.menuBar().addMenu("&Help")
         help_menu.addAction(self._action("Keys", self._show_keys, "F1"))
-        about = f"LesionLab {version('lesionlab')}", DISCLAIMER
-        help_menu.addAction(self._action("About LesionLab", lambda: tell(self, *about)))
+        help_menu.addAction(self._action("Check this computer", partial(commands.doctor, self)))
+        help_menu.addAction(self._action("About LesionLab", partial(commands.about, self)))
+
+    def _restore_here(self) -> None:
+        if self.workspace:
+            self.restore_backup(self.workspace.desk.study.folder)
 
     def _action(self, text: str, run: Callable[[], object], keys: str = "") -> QAction:
         action = QAction(text, self)

@@ -16,6 +16,7 @@ from lesionlab.core.batch.tables import write_tables
 from lesionlab.core.batch.workers import Worker
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.inference.runtime import means_cpu
 from lesionlab.core.io.clips import is_clip, open_clip
 from lesionlab.core.io.datasets import refuse_inside_dataset
 from lesionlab.core.io.discovery import JOURNAL_FOLDER, scan
@@ -74,7 +75,8 @@ class Batch:
                     (folder / table).unlink(missing_ok=True)
             (folder / JOURNAL_FOLDER).mkdir(parents=True, exist_ok=True)
             with (folder / JOURNAL_FOLDER / f"{settings.worker.rank}.jsonl").open("ab") as stream:
-                for record, is_new in map_in_order(lambda job: job(), self._jobs(journal)):
+                jobs, for_gpu = self._jobs(journal), not means_cpu(settings.device)
+                for record, is_new in map_in_order(lambda job: job(), jobs, for_gpu=for_gpu):
                     if is_new:
                         append(stream, record)
                         if record.frame is not None:

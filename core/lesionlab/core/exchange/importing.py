@@ -42,6 +42,7 @@ class Imported:
 
 def import_masks(study: Study, options: Options, advance: Callable[[int, int], None]) -> Imported:
     study.sync()
+    study.back_up()
     entries = {entry.name: entry for entry in study.entries()}
     problems: dict[str, str] = {}
     label_named = cache(study.label_named)

@@ -44,8 +44,8 @@ def gather(folder: Path) -> Material:
     try:
         dataset = read_dataset(folder)
     except LesionLabError:
-        if studied:
-            return studied
+        if studied or Study.is_shared_with(folder):
+            return studied or _from_study(Study(folder))
         raise
     folders = _patient_folders(folder, [example.name for example in dataset.examples])
     items = [Item(example, folders.get(example.name)) for example in dataset.examples]

@@ -9,7 +9,6 @@ from lesionlab.core.finetuning.verdict import Judged, Verdict
 from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.io.datasets import Example
 from lesionlab.core.models.library import Model
-from lesionlab.core.overlay import overlaid
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.study.study import Study
 
@@ -69,7 +68,4 @@ def _side_by_side(case: Case) -> list[str]:
         f"Old model: {case.judged.old_dice:.2f}": case.old.mask(),
         f"New model: {case.judged.new_dice:.2f}": case.new.mask(),
     }
-    return [
-        pages.figure(overlaid(picture.pixels, mask, PICTURE_SIDE), caption)
-        for caption, mask in masks.items()
-    ]
+    return pages.mask_figures(picture.pixels, masks, PICTURE_SIDE)

@@ -1,6 +1,5 @@
-"""Derives a model's OpenVINO form from its torch network. Run as: deriving MODEL FOLDER."""
+"""Derives a model's OpenVINO form from its torch network."""
 
-import sys
 from pathlib import Path
 
 import torch
@@ -28,8 +27,8 @@ def derive(model: Model, folder: Path) -> None:
         staged.mkdir()
         _save(network, [image], staged / NETWORK_FILE)
         if refiner := load_refiner(model.folder, model.manifest):
-            logits, *features = network(image)
-            hints = logits.repeat(1, HINT_CHANNELS, 1, 1)
+            _, *features = network(image)
+            hints = torch.zeros(1, HINT_CHANNELS, *features[0].shape[2:])
             _save(refiner, [hints, *features], staged / REFINER_FILE)
 
 
@@ -37,7 +36,3 @@ def _save(module: nn.Module, inputs: list[Tensor], file: Path) -> None:
     traced = torch.jit.trace(module, tuple(inputs), check_trace=False)  # type: ignore[no-untyped-call]
     shapes = [list(each.shape) for each in inputs]
     openvino.save_model(openvino.convert_model(traced, input=shapes, example_input=inputs), file)
-
-
-if __name__ == "__main__":
-    derive(Model.at(Path(sys.argv[1])), Path(sys.argv[2]))

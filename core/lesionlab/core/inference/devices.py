@@ -31,4 +31,5 @@ def mixed_precision(device: torch.device) -> torch.autocast:
     dtype = fast_dtype(device)
     if dtype == torch.float32:
         return torch.autocast("cpu", enabled=False)
-    return torch.autocast(device.type, dtype)
+    # Cached casts would dangle inside a CUDA graph.
+    return torch.autocast(device.type, dtype, cache_enabled=False)

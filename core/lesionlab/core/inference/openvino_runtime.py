@@ -1,9 +1,7 @@
 """Runs a model's derived form on the CPU, without importing torch."""
 
-import os
 import shutil
 import subprocess
-import sys
 import threading
 from collections.abc import Sequence
 from functools import partial
@@ -13,29 +11,34 @@ from typing import Any
 import numpy as np
 
 from lesionlab.core.arrays import Floats
+from lesionlab.core.children import own_command
 from lesionlab.core.inference.quiet_openvino import openvino
 from lesionlab.core.models.library import Model
 from lesionlab.core.parallel import batch_threads
 
 DERIVED_VERSION = 1  # raise it when the networks' code or `deriving` changes what is derived
 NETWORK_FILE, REFINER_FILE = "network.xml", "refiner.xml"
+SHIPPED_FOLDER = "fast"  # in a bundled model's folder, where a frozen build has derived it
 
 
 class OpenVinoRuntime:
     def __init__(self, model: Model, *, for_batch: bool) -> None:
-        folder = model.cache_folder / f"{DERIVED_VERSION}-{openvino.__version__.partition('-')[0]}"
-        if not folder.exists():
+        version = f"{DERIVED_VERSION}-{openvino.__version__.partition('-')[0]}"
+        folder = cached = model.cache_folder / version
+        if model.is_bundled and (model.folder / SHIPPED_FOLDER).exists():
+            folder, cached = model.folder / SHIPPED_FOLDER, cached.with_name(f"{version}-compiled")
+        elif not folder.exists():
             _derive_apart(model, folder)
         # A batch runs one image on each core; a person waits for one image on all of them.
         settings = {"PERFORMANCE_HINT": "THROUGHPUT" if for_batch else "LATENCY"}
-        settings |= {"ENABLE_CPU_PINNING": "NO", "CACHE_DIR": str(folder)}
+        settings |= {"ENABLE_CPU_PINNING": "NO", "CACHE_DIR": str(cached)}
         if for_batch:
             settings["NUM_STREAMS"] = str(batch_threads())
         core = openvino.Core()
         try:
             self._network = core.compile_model(folder / NETWORK_FILE, "CPU", settings)
         except RuntimeError:
-            shutil.rmtree(folder, ignore_errors=True)  # damaged: the next start derives it anew
+            shutil.rmtree(cached, ignore_errors=True)  # damaged: the next start derives it anew
             raise
         self._compile_refiner = partial(core.compile_model, folder / REFINER_FILE, "CPU", settings)
         self._refiner: Any = None
@@ -60,9 +63,8 @@ class OpenVinoRuntime:
 
 def _derive_apart(model: Model, folder: Path) -> None:
     """In its own process, since torch would stall this one's threads and stay in its memory."""
-    command = [sys.executable, "-P", "-m", "lesionlab.core.inference.deriving"]
     done = subprocess.run(
-        [*command, os.fspath(model.folder), os.fspath(folder)],
+        own_command("derive", model.folder, folder),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),

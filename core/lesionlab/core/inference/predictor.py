@@ -63,7 +63,7 @@ class Predictor:
         if not (self.model.folder / REFINER_FILE).exists():
             raise LesionLabError("This model was trained without smart click. Use the brush.")
         base, click = analysis.prediction, clicks[-1]
-        cells = len(base.logits)
+        cells = analysis.features[0].shape[-1]
         hints = encode_hints(mask, clicks, base.view, cells)
         logits = self.runtime.refine(hints[None], analysis.features)[0, 0]
         # The person is right: where the refiner disagrees, the clicked spot changes all the same.

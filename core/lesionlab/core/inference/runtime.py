@@ -26,7 +26,7 @@ class Runtime(Protocol):
 
 
 def start_runtime(model: Model, device: str, *, for_batch: bool) -> Runtime:
-    if os.environ.get("LESIONLAB_RUNTIME") != "torch" and _means_cpu(device):
+    if os.environ.get("LESIONLAB_RUNTIME") != "torch" and means_cpu(device):
         try:
             from lesionlab.core.inference.openvino_runtime import OpenVinoRuntime
 
@@ -38,15 +38,15 @@ def start_runtime(model: Model, device: str, *, for_batch: bool) -> Runtime:
     return TorchRuntime(model, device)
 
 
-def _means_cpu(device: str) -> bool:
-    if device != "auto" or not _may_have_gpu():
+def means_cpu(device: str) -> bool:
+    if device != "auto" or not has_gpu_driver():
         return device in ("auto", "cpu")
     from lesionlab.core.inference.devices import choose_device
 
     return choose_device().type == "cpu"
 
 
-def _may_have_gpu() -> bool:
+def has_gpu_driver() -> bool:
     """Spares a computer with no GPU driver the seconds that importing torch takes."""
     if sys.platform == "darwin":
         return platform.machine() == "arm64"

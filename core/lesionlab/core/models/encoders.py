@@ -1,9 +1,41 @@
-"""Four-stage MetaFormer encoders: two ConvFormer stages, then two Transformer stages."""
+"""Four-stage encoders. Each maps (B, 3, S, S) to features (B, C, S / stride, S / stride)."""
 
+import timm
 from timm.models.swin_transformer import SwinTransformer, SwinTransformerBlock
 from torch import Tensor, nn
 
 CONV_STAGES = 2
+HEAD_WIDTH = 32
+
+
+class SwinEncoder(nn.Module):
+    """Strides are 1, 2, 4 and 8 patches. It takes other sizes than `size`, with some padding."""
+
+    def __init__(
+        self, width: int, depths: tuple[int, ...], size: int, window: int | None, patch: int = 4
+    ) -> None:
+        super().__init__()
+        heads = max(1, width // HEAD_WIDTH)
+        swin = SwinTransformer(
+            img_size=size,
+            patch_size=patch,
+            window_size=window or size // 32,
+            embed_dim=width,
+            depths=depths,
+            num_heads=tuple(heads * 2**stage for stage in range(4)),
+            num_classes=0,
+            strict_img_size=False,
+        )
+        self.stem, self.stages = swin.patch_embed, swin.layers
+        self.widths = [width * 2**stage for stage in range(4)]
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        tokens = self.stem(images)
+        features = []
+        for stage in self.stages:
+            tokens = stage(tokens)
+            features.append(tokens.permute(0, 3, 1, 2))
+        return features
 
 
 class ConvFormerBlock(nn.Module):
@@ -29,22 +61,19 @@ class ConvFormerBlock(nn.Module):
         return tokens + self.mlp(self.norm2(tokens))
 
 
-class GraftedEncoder(nn.Module):
-    """A pretrained Swin made into a MetaFormer. `training.graft` fits the new mixers."""
+def graft(encoder: SwinEncoder) -> SwinEncoder:
+    """Makes a Swin into a MetaFormer, in place. `training.starting` fits the new mixers."""
+    for stage in encoder.stages[:CONV_STAGES]:
+        stage.blocks = nn.Sequential(*(ConvFormerBlock(block) for block in stage.blocks))
+    return encoder
 
-    def __init__(self, swin: SwinTransformer) -> None:
+
+class CAFormerEncoder(nn.Module):
+    def __init__(self) -> None:
         super().__init__()
-        self.stem = swin.patch_embed
-        self.stages = swin.layers
-        self.widths: list[int] = [info["num_chs"] for info in swin.feature_info]
-        for stage in self.stages[:CONV_STAGES]:
-            stage.blocks = nn.Sequential(*(ConvFormerBlock(block) for block in stage.blocks))
+        self.backbone = timm.create_model("caformer_s18", features_only=True)
+        self.widths: list[int] = self.backbone.feature_info.channels()
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """(B, 3, S, S) -> features (B, C, S / stride, S / stride) at strides 4, 8, 16, 32."""
-        tokens = self.stem(images)
-        features = []
-        for stage in self.stages:
-            tokens = stage(tokens)
-            features.append(tokens.permute(0, 3, 1, 2))
+        features: list[Tensor] = self.backbone(images)
         return features

@@ -47,7 +47,7 @@ def resource_folder(name: str) -> Path:
 
 
 def list_models() -> list[Model]:
-    """Bundled first, then oldest first. A damaged one is left out; naming it gives the cause."""
+    """The default, the bundled, then by age. A damaged one is left out; naming it gives why."""
     models = []
     for parent in (resource_folder("models"), home() / "models"):
         for file in parent.glob(f"[!.]*/{layout.MANIFEST_FILE}"):
@@ -55,7 +55,10 @@ def list_models() -> list[Model]:
                 models.append(Model.at(file.parent))
             except LesionLabError:
                 continue
-    return sorted(models, key=lambda model: (not model.is_bundled, model.manifest.created))
+    return sorted(
+        models,
+        key=lambda m: (not m.is_bundled, m.manifest.name != DEFAULT_MODEL, m.manifest.created),
+    )
 
 
 def find_model(name_or_path: str | None) -> Model:

@@ -7,7 +7,9 @@ from timm.layers import LayerNorm2d
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from lesionlab.core.models.encoders import GraftedEncoder
+from lesionlab.core.models.encoders import CAFormerEncoder, SwinEncoder, graft
+from lesionlab.core.models.network import Network, with_colours
+from lesionlab.core.models.spec import NetworkSpec
 
 
 class MultiScaleUpsampling(nn.Module):
@@ -52,39 +54,48 @@ class DecoderStep(nn.Module):
             nn.ReLU(),
         )
 
-    def forward(self, coarse: Tensor, added: Tensor) -> Tensor:
+    def forward(self, coarse: Tensor, added: Tensor | float = 0.0) -> Tensor:
         return self.refine(self.upsample(coarse) + added)
 
 
-class M2UNet(nn.Module):
-    """`widths` are the decoder's, at strides 32, 16, 8 and 4."""
+def _plain_upsampling(in_width: int, out_width: int) -> nn.Module:
+    return nn.Sequential(nn.Conv2d(in_width, out_width, 1, bias=False), nn.Upsample(scale_factor=4))
 
-    def __init__(self, encoder: GraftedEncoder, widths: tuple[int, ...]) -> None:
+
+class M2UNet(Network):
+    def __init__(self, spec: NetworkSpec, size: int) -> None:
         super().__init__()
-        self.encoder = encoder
+        self.encoder = (
+            graft(SwinEncoder(spec.encoder_width, spec.encoder_depths, size, spec.window))
+            if spec.encoder == "graft"
+            else CAFormerEncoder()
+        )
+        widths = spec.decoder_widths
         self.skips = nn.ModuleList(
             nn.Sequential(LayerNorm2d(source), nn.Conv2d(source, width, 1))
-            for source, width in zip(reversed(encoder.widths), widths, strict=True)
+            for source, width in zip(reversed(self.encoder.widths), widths, strict=True)
         )
         self.steps = nn.ModuleList(DecoderStep(*pair) for pair in pairwise(widths))
+        upsampler = MultiScaleUpsampling if spec.upsampling == "multi-scale" else _plain_upsampling
         self.upsamplers = nn.ModuleList(
-            MultiScaleUpsampling(*pair) for pair in zip(widths, widths[2:], strict=False)
+            upsampler(widths[index], widths[index + 2]) for index in range(spec.upsamplers)
+        )
+        self.to_full_size = nn.Sequential(
+            *(DecoderStep(widths[-1], widths[-1]) for _ in range(2 * spec.full_size))
         )
         self.head = nn.Conv2d(widths[-1], 1, 1)
 
-    def forward(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """(B, 3, S, S) -> logits (B, 1, S / 4, S / 4), and features at strides 4, 8 and 16.
-
-        The features are for the click refiner.
-        """
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         encoded = reversed(self.encoder(images))
         skips = [skip(feature) for skip, feature in zip(self.skips, encoded, strict=True)]
         levels = [skips[0]]
         for index, step in enumerate(self.steps):
             added = skips[index + 1]
-            if index > 0:
+            if 0 < index <= len(self.upsamplers):
                 added = added + self.upsamplers[index - 1](levels[-2])
             levels.append(step(levels[-1], added))
-        colours = F.avg_pool2d(images, 4).to(levels[3].dtype)
-        fine, coarse = torch.cat([levels[3], colours], 1), torch.cat([skips[1], levels[1]], 1)
-        return self.head(levels[3]), fine, skips[2], coarse
+        logits = self.head(self.to_full_size(levels[3]))
+        if self.training:
+            return (logits,)
+        coarse = torch.cat([skips[1], levels[1]], 1)
+        return logits, with_colours(levels[3], images), skips[2], coarse

@@ -2,33 +2,22 @@
 
 import hashlib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import msgspec
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.models.preprocessing import Preprocessing
+from lesionlab.core.models.spec import NetworkSpec
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had fewer settings in `network`, and reads as it is
 MANIFEST_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 REFINER_FILE = "clicks.safetensors"
 SEEN_FILE = "seen.safetensors"
 LOG_FILE = "metrics.jsonl"
 REPORT_FILE = "report.json"
-
-Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
-Depth = Annotated[int, msgspec.Meta(ge=1, le=32)]
-
-
-class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The defaults are the bundled model's: a Swin-T grafted into a MetaFormer."""
-
-    architecture: Literal["m2unet"] = "m2unet"
-    encoder_width: Width = 96
-    encoder_depths: tuple[Depth, Depth, Depth, Depth] = (2, 2, 6, 2)
-    decoder_widths: tuple[Width, Width, Width, Width] = (128, 96, 64, 48)
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
@@ -43,9 +32,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def write_manifest(folder: Path, manifest: Manifest) -> None:
-    write_atomically(
-        folder / MANIFEST_FILE, msgspec.json.format(msgspec.json.encode(manifest)) + b"\n"
-    )
+    current = msgspec.json.encode(msgspec.structs.replace(manifest, format=FORMAT_VERSION))
+    write_atomically(folder / MANIFEST_FILE, msgspec.json.format(current) + b"\n")
 
 
 def weights_digest(folder: Path) -> str:

@@ -35,7 +35,7 @@ class Preprocessing(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """uint8 (..., 3) -> float32 (..., 3)."""
         mean, std = np.float32(255) * np.array([self.mean, self.std], np.float32)
         table = (np.arange(256, dtype=np.float32)[:, None, None] - mean) / std
-        return cv2.LUT(squares.reshape(-1, self.size, 3), table).reshape(squares.shape)
+        return cv2.LUT(squares.reshape(-1, *squares.shape[-2:]), table).reshape(squares.shape)
 
 
 def find_lit_view(pixels: Pixels) -> Box | None:

@@ -19,13 +19,13 @@ def _convolution(in_width: int, width: int, stride: int = 1, dilation: int = 1) 
 
 
 class ClickRefiner(nn.Module):
-    def __init__(self, decoder_widths: tuple[int, int, int, int]) -> None:
+    def __init__(self, feature_widths: tuple[int, int, int]) -> None:
         super().__init__()
-        _, coarse, middle, fine = decoder_widths
-        self.fine_in = nn.Conv2d(fine + 3, FINE, 1)
+        fine, middle, coarse = feature_widths
+        self.fine_in = nn.Conv2d(fine, FINE, 1)
         self.hints_in = nn.Conv2d(HINT_CHANNELS, FINE, 3, padding=1)
         self.middle_in = nn.Conv2d(middle, MIDDLE, 1)
-        self.coarse_in = nn.Conv2d(2 * coarse, COARSE, 1)
+        self.coarse_in = nn.Conv2d(coarse, COARSE, 1)
         self.to_middle = _convolution(FINE, MIDDLE, stride=2)
         self.middle = _convolution(MIDDLE, MIDDLE)
         self.to_coarse = _convolution(MIDDLE, COARSE, stride=2)

@@ -5,39 +5,26 @@ from typing import Literal
 
 import safetensors.torch
 import torch
-from timm.models.swin_transformer import SwinTransformer
 from torch import Tensor, nn
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.models.encoders import GraftedEncoder
+from lesionlab.core.models.ds_transunet import DSTransUNet
 from lesionlab.core.models.m2unet import M2UNet
-from lesionlab.core.models.manifest import REFINER_FILE, WEIGHTS_FILE, Manifest, NetworkSpec
+from lesionlab.core.models.manifest import REFINER_FILE, WEIGHTS_FILE, Manifest
+from lesionlab.core.models.network import Network
 from lesionlab.core.models.refiner import ClickRefiner
+from lesionlab.core.models.spec import NetworkSpec
 
 Storage = Literal["int8", "float16"]
 SCALE_SUFFIX = ":scale"
-HEAD_WIDTH = 32
 MIN_QUANTISED_VALUES = 20_000  # smaller tensors save nothing and are the most sensitive
 
 
-def create_swin(spec: NetworkSpec, size: int) -> SwinTransformer:
-    """The window is size / 32, so that no stage needs padding."""
-    heads = max(1, spec.encoder_width // HEAD_WIDTH)
-    return SwinTransformer(
-        img_size=size,
-        window_size=size // 32,
-        embed_dim=spec.encoder_width,
-        depths=spec.encoder_depths,
-        num_heads=tuple(heads * 2**stage for stage in range(4)),
-        num_classes=0,
-    )
+def create_network(spec: NetworkSpec, size: int) -> Network:
+    return (M2UNet if spec.architecture == "m2unet" else DSTransUNet)(spec, size)
 
 
-def create_network(spec: NetworkSpec, size: int) -> M2UNet:
-    return M2UNet(GraftedEncoder(create_swin(spec, size)), spec.decoder_widths)
-
-
-def load_network(folder: Path, manifest: Manifest) -> M2UNet:
+def load_network(folder: Path, manifest: Manifest) -> Network:
     network = create_network(manifest.network, manifest.preprocessing.size)
     _load_weights(network, folder / WEIGHTS_FILE)
     return network
@@ -46,7 +33,7 @@ def load_network(folder: Path, manifest: Manifest) -> M2UNet:
 def load_refiner(folder: Path, manifest: Manifest) -> ClickRefiner | None:
     if not (folder / REFINER_FILE).exists():
         return None
-    refiner = ClickRefiner(manifest.network.decoder_widths)
+    refiner = ClickRefiner(manifest.network.feature_widths)
     _load_weights(refiner, folder / REFINER_FILE)
     return refiner
 

@@ -16,13 +16,15 @@ CAUSES = {
     sqlite3.SQLITE_CANTOPEN: "The folder is read-only or cannot be reached.",
     sqlite3.SQLITE_IOERR: "The disk is full or cannot be reached.",
     sqlite3.SQLITE_BUSY: "Another program is holding the study.",
-    sqlite3.SQLITE_CORRUPT: "The study file is damaged. It has been left as it is.",
-    sqlite3.SQLITE_NOTADB: "The study file is damaged. It has been left as it is.",
 }
 
 
 class StorageError(LesionLabError):
     """The study could not be read or written. Trying again later, or elsewhere, may work."""
+
+
+class DamagedStudyError(StorageError):
+    """Only a backup can mend it."""
 
 
 class Database:
@@ -35,16 +37,28 @@ class Database:
         self.path = path
         self._turn = threading.RLock()  # SQLite's own waiting polls, and can starve a thread
 
-    def create_or_check(self) -> None:
+    def is_blank(self) -> bool:
         if not self.path.exists():
-            self.path.touch()
+            return True
         with self.reading() as db:
-            is_new = not db.execute("SELECT 1 FROM sqlite_master").fetchone()
-        if is_new:
-            with self.writing() as db:
-                if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                    for statement in schema.TABLES.split(";"):
-                        db.execute(statement)
+            return not db.execute("SELECT 1 FROM sqlite_master").fetchone()
+
+    def create(self) -> None:
+        """Does nothing if another process has been quicker."""
+        self.path.touch()
+        with self.writing() as db:
+            if not db.execute("SELECT 1 FROM sqlite_master").fetchone():
+                for statement in schema.TABLES.split(";"):
+                    db.execute(statement)
+
+    def is_sound(self) -> bool:
+        try:
+            with self.reading() as db:
+                return db.execute("PRAGMA quick_check").fetchone()[0] == "ok"
+        except DamagedStudyError:
+            return False
+
+    def check(self) -> None:
         with self.reading() as db:
             if db.execute("PRAGMA application_id").fetchone()[0] != schema.APPLICATION_ID:
                 raise LesionLabError(f"{self.path} is not a LesionLab study.")
@@ -62,8 +76,12 @@ class Database:
             ):
                 yield db
         except (sqlite3.DatabaseError, OSError) as error:
-            cause = CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF, f"{error}.")
-            raise StorageError(f"{cause} ({self.path})") from error
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+                raise DamagedStudyError(
+                    f"The study file is damaged. It has been left as it is. ({self.path})"
+                ) from error
+            raise StorageError(f"{CAUSES.get(code, f'{error}.')} ({self.path})") from error
 
     @contextmanager
     def writing(self) -> Iterator[sqlite3.Connection]:
@@ -76,3 +94,10 @@ class Database:
     def copy_to(self, target: Path) -> None:
         with self.reading() as db, closing(sqlite3.connect(target)) as copy:
             db.backup(copy)
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sqlite3.Connection]:
+        with closing(sqlite3.connect(":memory:")) as copy:
+            with self.reading() as db:
+                db.backup(copy)
+            yield copy

@@ -15,18 +15,19 @@ from lesionlab.core.study.database import Database
 STUDY_FOLDER = ".lesionlab"
 STUDY_FILE = "study.sqlite"
 FRAMES_FOLDER = "frames"
+BACKUPS_FOLDER = "backups"
 
 
 def existing_place(folder: Path) -> Path | None:
     pointer = _pointer(folder)
     if pointer.exists():
         place = Path(os.fsdecode(pointer.read_bytes()))
-        if not (place / STUDY_FILE).exists():
+        if not _holds_study(place):
             raise LesionLabError(
                 f"This folder's study is kept in {place}, which cannot be reached."
             )
         return place
-    return folder / STUDY_FOLDER if (folder / STUDY_FOLDER / STUDY_FILE).exists() else None
+    return folder / STUDY_FOLDER if _holds_study(folder / STUDY_FOLDER) else None
 
 
 def writable_place(folder: Path) -> Path:
@@ -53,6 +54,10 @@ def move_study(folder: Path, place: Path, parent: Path) -> Path:
         mark_as_output(staged)
     write_atomically(_pointer(folder), os.fsencode(target))
     return target
+
+
+def _holds_study(place: Path) -> bool:
+    return (place / STUDY_FILE).exists() or (place / BACKUPS_FOLDER).exists()
 
 
 def _pointer(folder: Path) -> Path:

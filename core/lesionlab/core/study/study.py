@@ -16,11 +16,12 @@ from lesionlab.core.io.names import frame_name, natural_order
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode
 from lesionlab.core.review import Draft, Origin, State
-from lesionlab.core.study import masks, placement, syncing
-from lesionlab.core.study.database import Database
+from lesionlab.core.study import backups, masks, placement, syncing
+from lesionlab.core.study.database import DamagedStudyError, Database
+from lesionlab.core.study.labels import label_value
 from lesionlab.core.study.records import Entry, Revision, Source, Stored, Work
-
-MAX_LABELS = 255
+from lesionlab.core.study.relatives import related_folders, relative_in
+from lesionlab.core.study.sharing import take_work
 
 _ENTRIES = """
 SELECT i.id, name,
@@ -47,11 +48,26 @@ class Study:
             raise LesionLabError(f"There is no folder {folder}.")
         self.folder = folder.resolve()
         self._database = Database(placement.writable_place(self.folder) / placement.STUDY_FILE)
-        self._database.create_or_check()
+        if self._database.is_blank():
+            if (self.place / placement.BACKUPS_FOLDER).exists():
+                raise DamagedStudyError(
+                    f"The study file is missing or empty. ({self._database.path})"
+                )
+            self._database.create()
+        self._database.check()
 
     @staticmethod
     def exists_for(folder: Path) -> bool:
         return placement.existing_place(folder.resolve()) is not None
+
+    @staticmethod
+    def is_shared_with(folder: Path) -> bool:
+        """Whether its images have been worked on in the study of a parent or a subfolder."""
+        folder = folder.resolve()
+        relatives = (
+            relative_in(each, folder) for each in related_folders(folder, scan(folder).images)
+        )
+        return any(relative and relative.has_work() for relative in relatives)
 
     @property
     def place(self) -> Path:
@@ -59,7 +75,19 @@ class Study:
         return self._database.path.parent
 
     def sync(self, found: Found | None = None) -> syncing.Synced:
-        return syncing.sync(self._database, self.folder, found or scan(self.folder))
+        """Takes in the work of related studies, then the folder's files."""
+        found, warnings = found or scan(self.folder), []
+        for other in related_folders(self.folder, found.images):
+            try:
+                if relative := relative_in(other, self.folder):
+                    take_work(self._database, relative)
+            except (LesionLabError, OSError) as error:
+                warnings.append(f"Work done in {other} is not shown. {error}")
+        synced = syncing.sync(self._database, self.folder, found)
+        return syncing.Synced(synced.clips, warnings + synced.warnings)
+
+    def back_up(self) -> None:
+        backups.back_up(self._database)
 
     def move_to(self, parent: Path) -> None:
         self._query("SELECT 1 FROM labels")  # a study out of reach must not be copied as empty
@@ -117,9 +145,10 @@ class Study:
         masks.write_state(self._database, image_id, state, reviewer)
 
     def revisions(self, image_id: int) -> list[Revision]:
-        """Oldest first."""
+        """Oldest first, and the current one last."""
         query = (
-            f"SELECT {', '.join(Revision._fields)} FROM revisions WHERE image_id = ? ORDER BY id"
+            f"SELECT {', '.join(Revision._fields)} FROM revisions WHERE image_id = ?1 "
+            "ORDER BY id = (SELECT revision_id FROM images WHERE id = ?1), created, id"
         )
         return list(map(Revision._make, self._query(query, image_id)))
 
@@ -168,14 +197,7 @@ class Study:
     def label_named(self, name: str) -> int:
         """The label's value, adding the label if it is new."""
         with self._database.writing() as db:
-            labels: dict[int, str] = dict(db.execute("SELECT value, name FROM labels"))
-            for value, known in labels.items():
-                if known.casefold() == name.casefold():
-                    return value
-            if len(labels) == MAX_LABELS:
-                raise LesionLabError(f"A study can have at most {MAX_LABELS} labels.")
-            db.execute("INSERT INTO labels VALUES (?, ?)", (len(labels) + 1, name))
-            return len(labels) + 1
+            return label_value(db, name)
 
     def rename_label(self, value: int, name: str) -> None:
         others = [known.casefold() for each, known in self.labels().items() if each != value]

@@ -8,11 +8,16 @@ from lesionlab.core.arrays import Pixels
 from lesionlab.core.models.preprocessing import to_square
 from lesionlab.core.training.recipe import Augmentation
 
+LESION_MARGIN = 0.04  # as shares of the side
+MIN_BAND = 0.33
+
 
 def augment(
     pixels: Pixels, coverage: Pixels, size: int, settings: Augmentation, random: Generator
 ) -> tuple[Pixels, Pixels]:
     """A square image and its 0-255 lesion coverage -> a changed pair of side `size`."""
+    if settings.lesion_free and random.random() < settings.lesion_free:
+        pixels, coverage = without_lesion(pixels, coverage)
     if random.random() < settings.geometry:
         matrix = _random_framing(pixels.shape[0], size, settings.zoom, random)
         border = cv2.BORDER_REFLECT_101 if random.random() < 0.3 else cv2.BORDER_CONSTANT
@@ -22,14 +27,62 @@ def augment(
         )
     else:
         pixels, coverage = to_square(pixels, size), to_square(coverage, size)
-    if random.random() < 0.5:
+    if settings.distortion and random.random() < settings.distortion:
+        pixels, coverage = _distort_grid(pixels, coverage, random)
+    if settings.flips and random.random() < 0.5:
         pixels, coverage = cv2.transpose(pixels), cv2.transpose(coverage)
-    if (axis := int(random.integers(-1, 3))) < 2:
+    if settings.flips and (axis := int(random.integers(-1, 3))) < 2:
         pixels, coverage = cv2.flip(pixels, axis), cv2.flip(coverage, axis)
     if random.random() < settings.colour:
         pixels = _recolour(pixels, random)
     if random.random() < settings.sharpness:
         pixels = _refocus(pixels, random)
+    return pixels, coverage
+
+
+def without_lesion(pixels: Pixels, coverage: Pixels) -> tuple[Pixels, Pixels]:
+    """The widest band beside the lesions, mirrored to fill the square; unchanged if there is none.
+
+    Data sets hold almost no frames without a lesion, so a model learns that there always is one.
+    """
+    side = len(coverage)
+    left, top, width, height = cv2.boundingRect(coverage)
+    # In the order in which quarter turns bring each edge to the top.
+    gaps = [top, side - left - width, side - top - height, left]
+    turns = int(np.argmax(gaps))
+    depth = gaps[turns] - round(LESION_MARGIN * side)
+    if not width or depth < MIN_BAND * side:
+        return pixels, coverage
+    band = np.ascontiguousarray(np.rot90(pixels, turns)[:depth])
+    filled = cv2.copyMakeBorder(band, 0, side - depth, 0, 0, cv2.BORDER_REFLECT_101)
+    return filled, np.zeros_like(coverage)
+
+
+def cut_patches(
+    squares: Pixels, coverage: Pixels, settings: Augmentation, random: Generator
+) -> None:
+    """CutOut and CutMix, in place on a batch: a box is blanked, or taken from the image before."""
+    side = squares.shape[1]
+    for index in range(len(squares)):
+        for chance, largest, mixes in (settings.cut_out, 0.3, False), (settings.cut_mix, 0.6, True):
+            if random.random() < chance:
+                height, width = (random.uniform(0.1, largest, 2) * side).astype(int)
+                top, left = random.integers((side - height, side - width))
+                box = slice(top, top + height), slice(left, left + width)
+                for batch in squares, coverage:
+                    batch[index][box] = batch[index - 1][box] if mixes else 0
+
+
+def _distort_grid(pixels: Pixels, coverage: Pixels, random: Generator) -> tuple[Pixels, Pixels]:
+    """Stretches or squeezes each of five rows and five columns."""
+    side = len(coverage)
+    edges = np.pad(random.uniform(0.7, 1.3, (2, 5)).cumsum(1), ((0, 0), (1, 0)))
+    steps = np.linspace(0, 5, side)
+    lines = [np.interp(steps, range(6), each / each[-1] * (side - 1)) for each in edges]
+    across, down = np.meshgrid(*np.array(lines, np.float32))
+    pixels, coverage = (
+        cv2.remap(each, across, down, cv2.INTER_LINEAR) for each in (pixels, coverage)
+    )
     return pixels, coverage
 
 

@@ -1,6 +1,6 @@
 """Training batches. Each depends only on the seed and its step, so a resumed run is exact."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -11,7 +11,9 @@ from torch import Tensor
 from lesionlab.core.arrays import Pixels
 from lesionlab.core.io.datasets import Example
 from lesionlab.core.models.preprocessing import Preprocessing, to_square
-from lesionlab.core.training.augmentation import augment
+from lesionlab.core.parallel import map_in_order
+from lesionlab.core.training.augmentation import augment, cut_patches
+from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe
 
 ZOOM_HEADROOM = 1.25  # images are kept larger than the input, so that zooming in stays sharp
@@ -60,18 +62,35 @@ class Batches:
             order = np.concatenate([random.permutation(len(pool.training)) for _ in passes])
             self._indices[slots] = order[: len(slots)]
 
-    def at(self, step: int) -> tuple[Tensor, Tensor]:
+    def stream(
+        self, steps: range, ranks: Ranks, device: torch.device
+    ) -> Iterator[tuple[Tensor, ...]]:
+        """For a GPU, they are made ahead on other threads. A CPU has no core to spare for that."""
+
+        def ready(step: int) -> tuple[Tensor, ...]:
+            batch = self.at(step, ranks)
+            return tuple(each.pin_memory() for each in batch) if device.type == "cuda" else batch
+
+        if device.type == "cpu":
+            return map(ready, steps)
+        return map_in_order(ready, steps, for_gpu=True)
+
+    def at(self, step: int, ranks: Ranks = Ranks()) -> tuple[Tensor, Tensor]:
         """Images (B, 3, S, S) and lesion coverage (B, 1, S, S) from 0 to 1."""
         recipe, count = self._recipe, self._recipe.schedule.batch_size
+        scales, draws = recipe.augmentation.scales, range(step * count, (step + 1) * count)
+        size = max(2, round(recipe.preprocessing.size * scales[step % len(scales)] / 32)) * 32
         pairs = [
             augment(
                 *self._load(int(self._sources[draw]), int(self._indices[draw])),
-                recipe.preprocessing.size,
+                size,
                 recipe.augmentation,
                 np.random.default_rng([recipe.schedule.seed, draw]),
             )
-            for draw in range(step * count, (step + 1) * count)
+            for draw in ranks.share(draws)
         ]
         squares, coverage = (np.stack(part) for part in zip(*pairs, strict=True))
+        random = np.random.default_rng([recipe.schedule.seed, step, ranks.rank + 1])
+        cut_patches(squares, coverage, recipe.augmentation, random)
         images = torch.from_numpy(recipe.preprocessing.normalise(squares)).permute(0, 3, 1, 2)
         return images, torch.from_numpy(coverage)[:, None] / 255

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 import torch
+from msgspec.structs import replace
 from numpy.random import Generator
 from torch import Tensor
 
@@ -15,7 +16,7 @@ from lesionlab.core.geometry import Box
 from lesionlab.core.inference.devices import fast_dtype, mixed_precision
 from lesionlab.core.metrics import dice
 from lesionlab.core.models.hints import encode_hints
-from lesionlab.core.models.m2unet import M2UNet
+from lesionlab.core.models.network import Network
 from lesionlab.core.models.refiner import ClickRefiner
 from lesionlab.core.training.batches import Batches, Pool
 from lesionlab.core.training.loop import rate_factor
@@ -47,7 +48,7 @@ class _Episode:
 
 def train_refiner(
     refiner: ClickRefiner,
-    network: M2UNet,
+    network: Network,
     pools: Sequence[Pool],
     recipe: Recipe,
     device: torch.device,
@@ -81,7 +82,8 @@ def train_refiner(
         torch.autograd.backward(weighted_iou_and_bce(logits, wanted.to(device).float()))
         optimiser.step()
         optimiser.zero_grad()
-        for index, (episode, answer) in enumerate(zip(episodes, _masks_of(logits), strict=True)):
+        answers = _masks_of(logits, wanted.shape[-1])
+        for index, (episode, answer) in enumerate(zip(episodes, answers, strict=True)):
             episode.mask = answer
             if len(episode.clicks) >= MAX_CLICKS or random.random() < RESTART_CHANCE:
                 episodes[index] = new_episode()
@@ -90,7 +92,7 @@ def train_refiner(
 
 @torch.no_grad()
 def _encode_views(
-    network: M2UNet, pools: Sequence[Pool], recipe: Recipe, device: torch.device
+    network: Network, pools: Sequence[Pool], recipe: Recipe, device: torch.device
 ) -> list[_View]:
     unseen = [
         Pool(pool.name, pool.validation, (), UNSEEN_WEIGHT * pool.weight)
@@ -98,21 +100,23 @@ def _encode_views(
         if pool.validation
     ]
     steps = -(-recipe.clicks.views // recipe.schedule.batch_size)
+    # Views of one size, to be stacked into batches.
+    recipe = replace(recipe, augmentation=replace(recipe.augmentation, scales=(1.0,)))
     batches, views = Batches([*pools, *unseen], recipe, steps), []
     for step in range(steps):
         images, coverage = batches.at(step)
         with mixed_precision(device):
             logits, *features = network.to(device).eval()(images.to(device))
         truths = (torch.nn.functional.avg_pool2d(coverage, 2)[:, 0] > 0.5).byte().numpy()
-        for index, predicted in enumerate(_masks_of(logits)):
+        for index, predicted in enumerate(_masks_of(logits, len(truths[0]))):
             kept = [level[index].permute(1, 2, 0).to("cpu", torch.bfloat16) for level in features]
             views.append(_View(kept, predicted, truths[index]))
     return views
 
 
-def _masks_of(logits: Tensor) -> list[Mask]:
+def _masks_of(logits: Tensor, side: int) -> list[Mask]:
     grids = logits.detach()[:, 0].float().cpu().numpy()
-    return [(cv2.resize(grid, None, fx=2, fy=2) > 0).view(np.uint8) for grid in grids]
+    return [(cv2.resize(grid, (side, side)) > 0).view(np.uint8) for grid in grids]
 
 
 def _start_episode(view: _View, random: Generator) -> _Episode:

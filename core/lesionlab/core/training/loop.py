@@ -17,24 +17,31 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.devices import fast_dtype, mixed_precision
 from lesionlab.core.io.atomic import replacing
 from lesionlab.core.metrics import dice
-from lesionlab.core.models.m2unet import M2UNet
+from lesionlab.core.models.network import Network
 from lesionlab.core.training.batches import Batches, Pool, load_square
-from lesionlab.core.training.losses import weighted_iou_and_bce
+from lesionlab.core.training.losses import LOSSES
 from lesionlab.core.training.progress import Progress
+from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe, Schedule
 
 MAX_GRADIENT_NORM = 2.0
+SGD_MOMENTUM = 0.9
 
 
 class Trainer:
     """Trains `network`, keeps a running average of its weights, and the best average so far."""
 
-    def __init__(self, network: M2UNet, recipe: Recipe, device: torch.device) -> None:
-        self._recipe, self._device = recipe, device
+    def __init__(
+        self, network: Network, recipe: Recipe, device: torch.device, ranks: Ranks = Ranks()
+    ) -> None:
+        if recipe.schedule.batch_size % ranks.count:
+            raise LesionLabError(f"The batch_size must be a multiple of {ranks.count} processes.")
+        self._recipe, self._device, self._ranks = recipe, device, ranks
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._in_step = ranks.in_step(network)
         self._average = copy.deepcopy(network).eval().requires_grad_(False)
         self._best = copy.deepcopy(self._average)
-        self._best_score = -1.0
+        self._best_score, self._best_step = -1.0, 0
         self._optimiser = _create_optimiser(network, recipe.schedule)
         self._scaler = torch.GradScaler(device.type, enabled=fast_dtype(device) == torch.float16)
         self._step = 0
@@ -45,23 +52,26 @@ class Trainer:
         pools: Sequence[Pool],
         checkpoint: Path,
         report: Callable[[Progress], None],
-    ) -> M2UNet:
+    ) -> Network:
         """Returns the averaged weights that did best on validation; without any, the last."""
         schedule = self._recipe.schedule
         if checkpoint.exists():
             self._restore(checkpoint)
         first_step, started = self._step, time.monotonic()
-        while self._step < schedule.steps:
-            loss = self._take_step(*batches.at(self._step))
+        patience = (schedule.patience or math.inf) * schedule.validate_every
+        stream = batches.stream(range(first_step, schedule.steps), self._ranks, self._device)
+        while self._step < min(schedule.steps, self._best_step + patience):
+            loss = self._take_step(*next(stream))
             scores = {}
             if self._step % schedule.validate_every == 0 or self._step == schedule.steps:
                 scores = {pool.name: self._validate(pool) for pool in pools if pool.validation}
                 # Weighted by size, or a source with a few noisy images would choose the weights.
                 score = sum(scores.get(pool.name, 0) * len(pool.validation) for pool in pools)
-                if score >= self._best_score:
-                    self._best_score = score
+                if score > self._best_score or not scores:
+                    self._best_score, self._best_step = score, self._step
                     self._best.load_state_dict(self._average.state_dict())
-                self._save(checkpoint)
+                if self._ranks.rank == 0:
+                    self._save(checkpoint)
             pace = (time.monotonic() - started) / (self._step - first_step)
             seconds_left = pace * (schedule.steps - self._step)
             report(Progress(self._step, schedule.steps, loss, seconds_left, scores))
@@ -73,8 +83,10 @@ class Trainer:
         for group in self._optimiser.param_groups:
             group["lr"] = group["peak_rate"] * rate_factor(self._step, schedule)
         with mixed_precision(self._device):
-            logits = self._network.train()(images.to(self._device))[0]
-        loss = weighted_iou_and_bce(logits, target.to(self._device))
+            heads = self._in_step.train()(images.to(self._device, non_blocking=True))
+        weighted = zip(self._network.head_weights, heads, strict=True)
+        target, measure = target.to(self._device), LOSSES[schedule.loss]
+        loss = torch.stack([weight * measure(logits, target) for weight, logits in weighted]).sum()
         if not loss.isfinite():
             raise LesionLabError(f"Training diverged at step {self._step}. Lower the rates.")
         torch.autograd.backward(self._scaler.scale(loss))
@@ -88,22 +100,23 @@ class Trainer:
         return loss.item()
 
     def _update_average(self, decay: float) -> None:
-        states = self._average.state_dict().values(), self._network.state_dict().values()
-        for average, current in zip(*states, strict=True):
-            if average.is_floating_point():
-                average.lerp_(current, 1 - decay)
+        average, current = (
+            [value for value in network.state_dict().values() if value.is_floating_point()]
+            for network in (self._average, self._network)
+        )
+        torch._foreach_lerp_(average, current, 1 - decay)
 
     @torch.no_grad()
     def _validate(self, pool: Pool) -> float:
         preprocessing, scores = self._recipe.preprocessing, []
-        for example in pool.validation:
+        for example in self._ranks.share(pool.validation):
             square, coverage = load_square(example, preprocessing, preprocessing.size)
             image = torch.from_numpy(preprocessing.normalise(square[None])).permute(0, 3, 1, 2)
             with mixed_precision(self._device):
                 logits = self._average(image.to(self._device))[0]
             logits = F.interpolate(logits.float(), coverage.shape, mode="bilinear")
             scores.append(dice(logits[0, 0].cpu().numpy() > 0, coverage > 127))
-        return float(np.mean(scores))
+        return float(np.mean(self._ranks.gather(scores)))
 
     def _modules(self) -> torch.nn.ModuleDict:
         return torch.nn.ModuleDict(
@@ -114,14 +127,16 @@ class Trainer:
         tensors = dict(self._modules().state_dict())
         for index, state in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{index}.{key}": value for key, value in state.items()}
-        counters = msgspec.json.encode([self._step, self._best_score, self._scaler.state_dict()])
+        counters = msgspec.json.encode(
+            [self._step, self._best_step, self._best_score, self._scaler.state_dict()]
+        )
         with replacing(checkpoint) as staged:
             packed = {name: value.contiguous() for name, value in tensors.items()}
             safetensors.torch.save_file(packed, staged, {"counters": counters.decode()})
 
     def _restore(self, checkpoint: Path) -> None:
         with safetensors.safe_open(checkpoint, "pt") as stored:
-            self._step, self._best_score, scaler = msgspec.json.decode(
+            self._step, self._best_step, self._best_score, scaler = msgspec.json.decode(
                 stored.metadata()["counters"]
             )
         self._scaler.load_state_dict(scaler)
@@ -136,19 +151,19 @@ class Trainer:
         self._modules().load_state_dict(tensors)
 
 
-def _create_optimiser(network: M2UNet, schedule: Schedule) -> torch.optim.AdamW:
+def _create_optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for name, parameter in network.named_parameters():
         rate = schedule.encoder_rate if name.startswith("encoder.") else schedule.decoder_rate
         decays = parameter.ndim > 1 and not name.endswith("bias_table")
         groups.setdefault((rate, schedule.weight_decay * decays), []).append(parameter)
-    return torch.optim.AdamW(
-        [
-            {"params": parameters, "peak_rate": rate, "weight_decay": decay}
-            for (rate, decay), parameters in groups.items()
-        ],
-        fused=True,
-    )
+    settings = [
+        {"params": parameters, "peak_rate": rate, "weight_decay": decay}
+        for (rate, decay), parameters in groups.items()
+    ]
+    if schedule.optimiser == "sgd":
+        return torch.optim.SGD(settings, momentum=SGD_MOMENTUM, foreach=True)
+    return torch.optim.AdamW(settings, fused=True)
 
 
 def rate_factor(step: int, schedule: Schedule) -> float:

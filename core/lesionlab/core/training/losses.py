@@ -5,6 +5,7 @@ from torch.nn import functional as F
 
 EDGE_WINDOW = 31
 EDGE_WEIGHT = 5
+JACCARD_SMOOTHING = 0.7
 
 
 def weighted_iou_and_bce(logits: Tensor, target: Tensor) -> Tensor:
@@ -18,6 +19,17 @@ def weighted_iou_and_bce(logits: Tensor, target: Tensor) -> Tensor:
     union = ((probability + target) * weight).sum(per_image) - overlap
     iou = (overlap + 1) / (union + 1)
     return (entropy.sum(per_image) / weight.sum(per_image) + 1 - iou).mean()
+
+
+def jaccard(logits: Tensor, target: Tensor) -> Tensor:
+    """M²UNet's loss, over the whole batch."""
+    probability = F.interpolate(logits.float(), target.shape[-2:], mode="bilinear").sigmoid()
+    overlap = (probability * target).sum()
+    union = (probability + target).sum() - overlap
+    return JACCARD_SMOOTHING * (1 - (overlap + JACCARD_SMOOTHING) / (union + JACCARD_SMOOTHING))
+
+
+LOSSES = {"iou+bce": weighted_iou_and_bce, "jaccard": jaccard}
 
 
 def _box_mean(target: Tensor) -> Tensor:

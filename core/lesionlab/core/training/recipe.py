@@ -1,13 +1,14 @@
 """A TOML recipe: everything that decides a training run."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.models.manifest import NetworkSpec
+from lesionlab.core.models.library import resource_folder
 from lesionlab.core.models.preprocessing import Preprocessing
+from lesionlab.core.models.spec import NetworkSpec
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Whole = Annotated[int, msgspec.Meta(ge=0)]
@@ -23,6 +24,7 @@ class Source(Section, frozen=True):
     path: str
     weight: Positive = 1.0
     validation: Share = 0.05
+    validation_path: str | None = None
     group_pattern: str | None = None
     group_table: str | None = None
 
@@ -32,11 +34,19 @@ class Augmentation(Section, frozen=True):
     zoom: tuple[Positive, Positive] = (0.65, 1.45)
     colour: Share = 0.8
     sharpness: Share = 0.35
+    flips: bool = True
+    lesion_free: Share = 0.0
+    distortion: Share = 0.0
+    cut_out: Share = 0.0
+    cut_mix: Share = 0.0
+    scales: Annotated[tuple[Positive, ...], msgspec.Meta(min_length=1)] = (1.0,)
 
 
 class Schedule(Section, frozen=True):
     steps: Whole = 1000
     batch_size: Count = 8
+    optimiser: Literal["adamw", "sgd"] = "adamw"
+    loss: Literal["iou+bce", "jaccard"] = "iou+bce"
     encoder_rate: Positive = 1.5e-4
     decoder_rate: Positive = 1.5e-3
     weight_decay: Share = 0.03
@@ -44,6 +54,7 @@ class Schedule(Section, frozen=True):
     final_rate: Share = 0.01
     averaging: Share = 0.99
     validate_every: Count = 250
+    patience: Count | None = None
     seed: Whole = 0
 
 
@@ -51,7 +62,9 @@ class Start(Section, frozen=True):
     """Where the first weights come from. With neither `model` nor `backbone` they are random."""
 
     model: str | None = None
+    only_encoder: bool = False
     backbone: str | None = None
+    second_backbone: str | None = None
     graft_steps: Whole = 700
 
 
@@ -76,8 +89,29 @@ class Recipe(Section, frozen=True):
     card: dict[str, str] = {}
 
 
+def find_recipe(name_or_path: str, folder: Path = Path()) -> Path:
+    bundled = resource_folder("recipes") / f"{name_or_path}.toml"
+    own = folder / name_or_path
+    return bundled if bundled.is_file() and not own.is_file() else own
+
+
 def read_recipe(path: Path) -> Recipe:
     try:
-        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Recipe)
+        return msgspec.convert(_read_tables(path, ()), Recipe)
     except (OSError, UnicodeError, msgspec.DecodeError) as error:
         raise LesionLabError(f"The recipe {path} cannot be read: {error}") from error
+
+
+def _read_tables(path: Path, extending: tuple[Path, ...]) -> dict[str, Any]:
+    """With `extends`, a recipe gives only the keys in which it differs from another."""
+    if path.resolve() in extending:
+        raise LesionLabError(f"The recipe {path} extends itself.")
+    own: dict[str, Any] = msgspec.toml.decode(path.read_text(encoding="utf-8-sig"))
+    if "extends" not in own:
+        return own
+    base = find_recipe(str(own.pop("extends")), path.parent)
+    merged = _read_tables(base, (*extending, path.resolve()))
+    for key, value in own.items():
+        is_table = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merged[key] | value if is_table else value
+    return merged

@@ -19,7 +19,7 @@ from lesionlab.core.io.datasets import Example, refuse_inside_dataset
 from lesionlab.core.likeness import DECODE_SIDE, Fingerprints, fingerprint
 from lesionlab.core.models import manifest as layout
 from lesionlab.core.models.library import Model
-from lesionlab.core.models.m2unet import M2UNet
+from lesionlab.core.models.network import Network
 from lesionlab.core.models.refiner import ClickRefiner
 from lesionlab.core.models.seen import read_seen, write_seen
 from lesionlab.core.models.weights import create_network, load_refiner, save_weights
@@ -28,6 +28,7 @@ from lesionlab.core.training.batches import Batches, Pool
 from lesionlab.core.training.clicks import train_refiner
 from lesionlab.core.training.loop import Trainer
 from lesionlab.core.training.progress import Progress
+from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe
 from lesionlab.core.training.starting import starting_network
 
@@ -38,6 +39,7 @@ class Run:
     pools: Sequence[Pool]
     parent: Model | None
     device: torch.device
+    ranks: Ranks = Ranks()
 
 
 def check_output(output: Path) -> None:
@@ -56,17 +58,19 @@ def train(
     check_output(output)
     recipe, parent = run.recipe, run.parent
     examples = [example for pool in run.pools for example in pool.training]
+    if recipe.clicks.steps:  # the refiner learns from the validation images too
+        examples += [example for pool in run.pools for example in pool.validation]
     # Reading every file now also finds a bad one before hours are spent.
     seen = np.vstack(
         [read_seen(parent.folder if parent else None), *map_in_order(_fingerprint, examples)]
     )
-    identity = [recipe, parent and parent.manifest.id, [(e.name, e.version) for e in examples]]
-    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
-    with _workspace(output, key) as workspace:
+    with _locked(_workspace(run, output)) as workspace:
         network = _train_network(run, workspace, report)
-        refiner = load_refiner(parent.folder, parent.manifest) if parent else None
+        refiner = None
+        if parent and not recipe.start.only_encoder:
+            refiner = load_refiner(parent.folder, parent.manifest)
         if recipe.clicks.steps:
-            refiner = refiner or ClickRefiner(recipe.network.decoder_widths)
+            refiner = refiner or ClickRefiner(recipe.network.feature_widths)
             train_refiner(refiner, network, run.pools, recipe, run.device)
         if output.exists():
             output.rmdir()
@@ -83,43 +87,58 @@ def train(
     return Model.at(output)
 
 
+def assist(run: Run, output: Path) -> None:
+    """The part of every rank but the first, which calls `train`."""
+    _train_network(run, _workspace(run, output), lambda progress: None)
+
+
 def _fingerprint(example: Example) -> Fingerprints:
     return fingerprint(example.load(DECODE_SIDE)[0].pixels)
 
 
+def _workspace(run: Run, output: Path) -> Path:
+    """Named by all that decides the run, so that a changed run does not resume."""
+    examples = [(each.name, each.version) for pool in run.pools for each in pool.training]
+    identity = [run.recipe, run.parent and run.parent.manifest.id, examples]
+    key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
+    return output.with_name(f".{output.name}.training") / key
+
+
 @contextmanager
-def _workspace(output: Path, key: str) -> Iterator[Path]:
-    """Stays behind when the run is interrupted."""
-    root = output.with_name(f".{output.name}.training")
+def _locked(workspace: Path) -> Iterator[Path]:
+    """The workspace stays behind when the run is interrupted."""
+    root = workspace.parent
     root.mkdir(parents=True, exist_ok=True)
     try:
         with filelock.FileLock(root / "lock", blocking=False):
             for outdated in root.glob("*/"):
-                if outdated.is_dir() and outdated.name != key:
+                if outdated.is_dir() and outdated != workspace:
                     shutil.rmtree(outdated)
-            (root / key).mkdir(exist_ok=True)
-            yield root / key
+            workspace.mkdir(exist_ok=True)
+            yield workspace
     except filelock.Timeout as error:
-        raise LesionLabError(f"Another run is already training {output.name}.") from error
+        raise LesionLabError("Another run is already training this model.") from error
     shutil.rmtree(root)
 
 
-def _train_network(run: Run, workspace: Path, report: Callable[[Progress], None]) -> M2UNet:
+def _train_network(run: Run, workspace: Path, report: Callable[[Progress], None]) -> Network:
     recipe, checkpoint = run.recipe, workspace / "checkpoint.safetensors"
 
     def record(progress: Progress) -> None:
-        if progress.validation_dice:
+        if progress.validation_dice and run.ranks.rank == 0:
             with (workspace / layout.LOG_FILE).open("ab") as stream:
                 stream.write(msgspec.json.encode(progress) + b"\n")
         report(progress)
 
-    grafting = recipe.start.graft_steps if recipe.start.backbone else 0
-    batches = Batches(run.pools, recipe, max(recipe.schedule.steps, grafting))
+    batches = Batches(run.pools, recipe, max(recipe.schedule.steps, recipe.start.graft_steps))
+    if len(set(run.ranks.gather([checkpoint.exists()]))) > 1:
+        raise LesionLabError("To resume on several machines, the output must be a shared folder.")
     if checkpoint.exists():
         network = create_network(recipe.network, recipe.preprocessing.size)
     else:
         network = starting_network(recipe, run.parent, batches, run.device)
-    return Trainer(network, recipe, run.device).run(batches, run.pools, checkpoint, record)
+    trainer = Trainer(network, recipe, run.device, run.ranks)
+    return trainer.run(batches, run.pools, checkpoint, record)
 
 
 def _manifest(run: Run, digest: str) -> layout.Manifest:

@@ -15,7 +15,10 @@ from lesionlab.core.training.recipe import Source
 
 def read_pool(source: Source, root: Path) -> Pool:
     examples = read_dataset(root / source.path).examples
-    training, validation = split_by_group(examples, source.validation, _grouping(source, root))
+    if source.validation_path:
+        training, validation = examples, read_dataset(root / source.validation_path).examples
+    else:
+        training, validation = split_by_group(examples, source.validation, _grouping(source, root))
     if not training:
         raise LesionLabError(f"{source.path} has no images left to train on after validation.")
     return Pool(source.path, training, validation, source.weight)

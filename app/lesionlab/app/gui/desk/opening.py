@@ -8,6 +8,8 @@ from lesionlab.app.gui.desk.desk import LAST_IMAGE
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.discovery import scan
 from lesionlab.core.models.library import Model, find_model
+from lesionlab.core.study.backups import list_backups
+from lesionlab.core.study.database import DamagedStudyError
 from lesionlab.core.study.records import Entry
 from lesionlab.core.study.study import Study
 
@@ -24,9 +26,26 @@ class Opened:
     warnings: list[str]
 
 
-def open_study(path: Path) -> Opened:
+@dataclass(frozen=True)
+class Unopened:
+    """A study that cannot be read, and has backups."""
+
+    folder: Path
+    cause: str
+
+
+def open_study(path: Path) -> Opened | Unopened:
     """A file opens its folder, at that file."""
     folder = path.parent if path.is_file() else path
+    try:
+        return _read(folder, path)
+    except DamagedStudyError as error:
+        if list_backups(folder):
+            return Unopened(folder, str(error))
+        raise
+
+
+def _read(folder: Path, path: Path) -> Opened:
     found = scan(folder)
     if not found.images and not Study.exists_for(folder):
         raise LesionLabError(f"There are no images or videos in {folder}. Choose another folder.")
@@ -41,6 +60,6 @@ def open_study(path: Path) -> Opened:
         model = find_model(study.setting(MODEL))
     except LesionLabError:
         model = find_model(None)
-        warnings.append("This study's model is not on this computer, so the bundled one is used.")
+        warnings.append("This study's model is not on this computer, so the default is used.")
     first, earlier = next(iter(wanted or entries), None), study.setting(EARLIER_MODEL)
     return Opened(study, entries, first, synced.clips, study.labels(), model, earlier, warnings)

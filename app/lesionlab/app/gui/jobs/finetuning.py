@@ -1,12 +1,12 @@
 """Runs `lesionlab finetune` as a child process, so that nothing it does can harm the window."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
 from PySide6.QtCore import QObject, QProcess, Signal
 
+from lesionlab.core.children import own_command
 from lesionlab.core.models.library import Model, next_model_folder
 from lesionlab.core.training.progress import Progress
 
@@ -35,9 +35,8 @@ class FineTuning(QObject):
         self._output = next_model_folder()
         arguments = [*folders, "-o", self._output, "--model", parent.folder, "--for-window"]
         arguments += ["--thorough"] * thorough
-        self._process.start(
-            sys.executable, ["-P", "-m", "lesionlab.app", "finetune", *map(str, arguments)]
-        )
+        program, *words = own_command("finetune", *arguments)
+        self._process.start(program, words)
 
     def cancel(self) -> None:
         """Its checkpoint stays, so starting again on the same images resumes."""

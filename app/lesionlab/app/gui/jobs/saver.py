@@ -15,6 +15,7 @@ from lesionlab.core.study.records import Entry, Work
 from lesionlab.core.study.study import Study
 
 RETRY_MS = 3000
+BACKUP_MS = 20 * 60_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +28,7 @@ class _Write:
 class Saver(QObject):
     changed = Signal()
     entry_read = Signal(object)
+    backup_failed = Signal(str)
 
     def __init__(self, study: Study, parent: QObject) -> None:
         super().__init__(parent)
@@ -36,6 +38,9 @@ class Saver(QObject):
         self.problem: str | None = None
         self._retry = QTimer(self, singleShot=True, interval=RETRY_MS)
         self._retry.timeout.connect(self._write_next)
+        self._backups = QTimer(self, interval=BACKUP_MS)
+        self._backups.timeout.connect(self._back_up)
+        self._backups.start()
 
     @property
     def is_saved(self) -> bool:
@@ -93,11 +98,16 @@ class Saver(QObject):
         self._worker.submit(move, moved, done)
 
     def stop(self) -> None:
+        self._back_up()
         loop = QEventLoop()  # lets the quiet writes finish
         self._worker.submit(lambda: None, lambda _: loop.quit(), priority=2)
         loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
         self._retry.stop()
+        self._backups.stop()
         self._worker.stop()
+
+    def _back_up(self) -> None:
+        self._worker.submit(self._study.back_up, failed=self.backup_failed.emit, priority=2)
 
     def _queue(self, key: Hashable, write: _Write) -> None:
         self._unsaved[key] = write

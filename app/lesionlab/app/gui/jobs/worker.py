@@ -8,8 +8,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from lesionlab.core.errors import LesionLabError
-from lesionlab.core.log import describe_unexpected
+from lesionlab.core.log import describe
 
 Result = TypeVar("Result")
 
@@ -76,10 +75,8 @@ class Worker(QObject):
     def _do(self, job: _Job) -> None:
         try:
             callback, value = job.done, job.work()
-        except (LesionLabError, OSError) as error:
-            callback, value = job.failed, str(error)
         except Exception as error:
-            callback, value = job.failed, describe_unexpected(error)
+            callback, value = job.failed, describe(error)
         if callback:
             self._finished.emit(partial(callback, value))
 

@@ -41,6 +41,7 @@ class StatusPanel(QWidget):
         editor.changed.connect(self._show_hint)
         self._desk.said.connect(self.say)
         self._desk.saver.changed.connect(self._refresh)
+        self._desk.saver.backup_failed.connect(lambda why: self.say(f"No backup was made. {why}"))
         self._batch.changed.connect(self._refresh)
         self._batch.ended.connect(self._batch_ended)
         self._show_hint()

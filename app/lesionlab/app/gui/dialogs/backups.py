@@ -1,0 +1,26 @@
+"""Choosing a backup to go back to."""
+
+from collections.abc import Callable
+
+from PySide6.QtWidgets import QListWidget, QWidget
+
+from lesionlab.app.gui.dialogs.base import Dialog
+from lesionlab.app.gui.widgets import column, named, text_label
+from lesionlab.core.study.backups import Backup
+
+ADVICE = "Choose the backup to go back to. The study as it is now is kept beside the backups."
+NONE_YET = "There is no backup yet. One is made every 20 minutes, and when you close the folder."
+
+
+class BackupsDialog(Dialog):
+    def __init__(
+        self, backups: list[Backup], cause: str, chosen: Callable[[Backup], None], parent: QWidget
+    ) -> None:
+        super().__init__("Restore a backup", parent)
+        self.list = named(QListWidget(), "Backups")
+        self.list.addItems([backup.description for backup in backups])
+        self.list.setCurrentRow(0)
+        advice = text_label(f"{cause}\n\n{ADVICE if backups else NONE_YET}".strip())
+        self.setLayout(column(advice, self.list, self.buttons("Restore" if backups else None)))
+        self.accepted.connect(lambda: chosen(backups[self.list.currentRow()]))
+        self.resize(520, 360)

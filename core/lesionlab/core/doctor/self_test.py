@@ -1,0 +1,122 @@
+"""Tries each part that depends on the installation, on a synthetic picture."""
+
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lesionlab.core import synthetic
+from lesionlab.core.editing.clicking import Click
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.io.clips import open_clip
+from lesionlab.core.io.images import load_picture
+from lesionlab.core.io.picture import Picture
+from lesionlab.core.io.stills import encode
+from lesionlab.core.log import describe
+from lesionlab.core.metrics import dice
+from lesionlab.core.models.library import Model, find_model, list_models
+from lesionlab.core.review import Origin, State, Status
+from lesionlab.core.study.records import Work
+from lesionlab.core.study.study import Study
+
+PIXELS, TRUTH = synthetic.draw(0, 320, 240)
+MIN_DICE = 0.8
+
+
+def self_test() -> Iterator[tuple[str, bool, str]]:
+    """Yields each check's name, whether it passed, and a remark."""
+    checks: dict[str, Callable[[Path], str]] = {
+        **{f"{m.manifest.name} drafts": partial(_draft, m) for m in list_models() if m.is_bundled},
+        "a study saves": _study,
+        "DICOM opens": _dicom,
+        "video opens": _video,
+        "the model trains": _training,
+    }
+    for name, check in checks.items():
+        with tempfile.TemporaryDirectory() as folder:
+            try:
+                yield name, True, check(Path(folder))
+            except Exception as error:
+                yield name, False, describe(error)
+
+
+def _expect(holds: object, otherwise: str) -> None:
+    if not holds:
+        raise LesionLabError(otherwise)
+
+
+def _draft(model: Model, _: Path) -> str:
+    predictor = Predictor.start(model)
+    start = time.perf_counter()
+    analysis = predictor.analyse(Picture.of(PIXELS))
+    took, mask = time.perf_counter() - start, analysis.prediction.mask()
+    score = dice(mask, TRUTH)
+    _expect(score > MIN_DICE, f"Its mask is wrong: Dice {score:.2f}.")
+    _expect(predictor.click(analysis, mask, [Click(9, 9, True)]).values.any(), "Clicks fail.")
+    return f"{predictor.runtime.description}, {1000 * took:.0f} ms, Dice {score:.2f}"
+
+
+def _study(folder: Path) -> str:
+    (folder / "image.png").write_bytes(encode(PIXELS, ".png"))
+    study = Study(folder)
+    study.sync()
+    source = study.read_source(study.entries()[0])
+    study.save(Work(source, Status(State.CORRECTED, Origin.PERSON), TRUTH, None, ""))
+    mask = Study(folder).stored(source).mask
+    _expect(mask is not None and np.array_equal(mask, TRUTH), "The mask came back changed.")
+    return "a mask came back pixel for pixel"
+
+
+def _dicom(folder: Path) -> str:
+    import pydicom
+    from pydicom import encaps, uid
+
+    tags = pydicom.Dataset()
+    tags.SOPClassUID = uid.SecondaryCaptureImageStorage
+    tags.set_pixel_data(PIXELS, "RGB", 8)
+    tags.file_meta.TransferSyntaxUID = uid.JPEGBaseline8Bit
+    tags.PhotometricInterpretation = "YBR_FULL_422"
+    tags.PixelData = encaps.encapsulate([encode(PIXELS, ".jpg")])
+    tags.save_as(folder / "image.dcm", enforce_file_format=True)
+    _expect(_is_alike(load_picture(folder / "image.dcm")), "Its colours are wrong.")
+    decoders = pydicom.pixels.get_decoder(uid.JPEGLosslessSV1)
+    _expect(decoders.is_available, "The decoder for lossless JPEG is missing.")
+    return "JPEG, and a decoder for lossless JPEG"
+
+
+def _video(folder: Path) -> str:
+    path = folder / "clip.mp4"
+    video = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 10, TRUTH.shape[::-1])
+    for _ in range(3):
+        video.write(cv2.cvtColor(PIXELS, cv2.COLOR_RGB2BGR))
+    video.release()
+    with open_clip(path) as clip:
+        _expect(len(clip) == 3 and _is_alike(clip.frame(2)), "Its frames are wrong.")
+    return "MP4"
+
+
+def _is_alike(picture: Picture) -> bool:
+    return float(cv2.absdiff(picture.pixels, PIXELS).mean()) < 8
+
+
+def _training(folder: Path) -> str:
+    from msgspec.structs import replace
+
+    from lesionlab.core.finetuning.plan import plan
+    from lesionlab.core.inference.devices import choose_device
+    from lesionlab.core.io.datasets import Example
+    from lesionlab.core.training.batches import Pool
+    from lesionlab.core.training.run import Run, train
+
+    (folder / "image.png").write_bytes(encode(PIXELS, ".png"))
+    pool = Pool("", [Example("image", "", folder / "image.png", lambda: TRUTH)], ())
+    parent, device = find_model(None), choose_device()
+    recipe = plan("self-test", parent, 1, device, new_kind=False, thorough=False)
+    recipe = replace(recipe, schedule=replace(recipe.schedule, steps=1, batch_size=2))
+    train(Run(recipe, [pool], parent, device), folder / "model", lambda _: None)
+    return f"one step on {device}"

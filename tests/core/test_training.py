@@ -1,0 +1,126 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given, strategies
+from msgspec.structs import replace
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.models.library import Model, resource_folder
+from lesionlab.core.models.weights import load_network
+from lesionlab.core.training import run as training
+from lesionlab.core.training.augmentation import augment, cut_patches, without_lesion
+from lesionlab.core.training.batches import Batches
+from lesionlab.core.training.loop import Trainer
+from lesionlab.core.training.ranks import Ranks
+from lesionlab.core.training.recipe import Augmentation, Schedule, read_recipe
+from lesionlab.core.training.sources import read_pool
+from tests.helpers import load, picture
+
+TINY_DUAL = """
+extends = "tiny.toml"
+name = "dual"
+start = {model = "MODEL", only_encoder = true, graft_steps = 10}
+augmentation = {scales = [1, 1.5]}
+schedule = {steps = 60, batch_size = 4, validate_every = 30}
+
+[network]
+architecture = "ds-transunet"
+second_width = 16
+second_depths = [1, 1, 1, 1]
+"""
+
+
+def tiny_run(tiny_model, **schedule):
+    recipe = replace(read_recipe(tiny_model.parent / "tiny.toml"), schedule=Schedule(**schedule))
+    pools = [read_pool(recipe.data[0], tiny_model.parent)]
+    return training.Run(recipe, pools, None, torch.device("cpu"))
+
+
+@pytest.mark.parametrize("optimiser", ["adamw", "sgd"])
+def test_an_interrupted_run_resumes_exactly(tiny_model, tmp_path, optimiser):
+    def interrupt(progress):
+        if progress.step == 5:
+            raise KeyboardInterrupt
+
+    run = tiny_run(tiny_model, steps=9, validate_every=3, optimiser=optimiser)
+    whole, steps = training.train(run, tmp_path / "whole", lambda _: None), []
+    with pytest.raises(KeyboardInterrupt):
+        training.train(run, tmp_path / "resumed", interrupt)
+    resumed = training.train(run, tmp_path / "resumed", lambda done: steps.append(done.step))
+    assert steps == [4, 5, 6, 7, 8, 9]
+    assert resumed.manifest.id == whole.manifest.id
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["resumed", "whole"]
+
+
+def test_training_stops_early_and_keeps_the_best_weights(tiny_model, tmp_path, monkeypatch):
+    scores, heads, steps = iter([0.5, 0.8, 0.7, 0.8, 0.9]), [], []
+
+    def validate(trainer, pool):
+        heads.append(trainer._average.head.weight.clone())
+        return next(scores)
+
+    monkeypatch.setattr(Trainer, "_validate", validate)
+    run = tiny_run(tiny_model, steps=100, validate_every=2, patience=2)
+    model = training.train(run, tmp_path / "model", lambda done: steps.append(done.step))
+    assert steps[-1] == 8
+    assert torch.equal(load_network(model.folder, model.manifest).head.weight, heads[1])
+
+
+def test_ranks_share_each_batch_without_overlap(tiny_model):
+    run = tiny_run(tiny_model, steps=3)
+    batches = Batches(run.pools, run.recipe, 3)
+    for rank in (0, 1):
+        assert torch.equal(batches.at(2, Ranks(rank, 2))[0], batches.at(2)[0][rank::2])
+
+
+def test_two_ranks_train_a_ds_transunet_from_another_models_encoder(tiny_model, tmp_path, run):
+    recipe, model = tiny_model.parent / "dual.toml", tmp_path / "dual"
+    recipe.write_text(TINY_DUAL.replace("MODEL", tiny_model.as_posix()))
+    torchrun = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+    command = [*torchrun, "--nproc-per-node=2", "-m", "lesionlab.app", "train", recipe, "-o", model]
+    subprocess.run([sys.executable, *command], check=True, timeout=280)
+    log = [json.loads(line) for line in (model / "metrics.jsonl").read_text().splitlines()]
+    assert [line["step"] for line in log] == [30, 60]
+    assert Model.at(model).manifest.lineage == (Model.at(tiny_model).manifest.id,)
+    data, sheet = tiny_model.parent / "data", tmp_path / "worst.html"
+    said = run("evaluate", data, "--model", model, "--clicks", 1, "--worst", sheet, "--json")[1]
+    assert min(json.loads(said)["dice_by_clicks"]) > 0.7
+    assert sheet.read_text().count("<img") == 40
+    assert run("segment", data / "images/100.png", "-o", tmp_path / "out", "--model", model)[0] == 0
+    assert load(tmp_path / "out/masks/100.png").any()
+
+
+@given(strategies.integers(0, 10_000))
+def test_augmentation_keeps_image_and_mask_together(seed):
+    random, coverage = np.random.default_rng(seed), picture(seed % 5, (80, 80))[1] * np.uint8(255)
+    settings = Augmentation(
+        colour=0, sharpness=0, lesion_free=0.3, distortion=0.5, cut_out=0.5, cut_mix=0.5
+    )
+    pairs = [augment(np.dstack([coverage] * 3), coverage, 64, settings, random) for _ in range(3)]
+    squares, masks = (np.stack(part) for part in zip(*pairs, strict=True))
+    cut_patches(squares, masks, settings, random)
+    assert np.abs(squares[..., 0].astype(int) - masks).max() <= 2
+
+
+@pytest.mark.parametrize("turns", range(4))
+def test_a_lesion_free_view_shows_none_of_the_lesion(turns):
+    coverage = np.zeros((50, 50), np.uint8)
+    coverage[5:45, 2:20] = 255
+    coverage = np.ascontiguousarray(np.rot90(coverage, turns))
+    pixels, emptied = without_lesion(np.dstack([coverage] * 3), coverage)
+    assert pixels.shape == (50, 50, 3) and not pixels.any() and not emptied.any()
+
+
+def test_every_bundled_recipe_reads():
+    files = list(resource_folder("recipes").glob("*.toml"))
+    assert [read_recipe(file).name for file in files] == [file.stem for file in files] != []
+
+
+def test_a_recipe_that_extends_itself_is_refused(tmp_path):
+    (tmp_path / "a.toml").write_text('extends = "a.toml"')
+    with pytest.raises(LesionLabError, match="itself"):
+        read_recipe(tmp_path / "a.toml")
