@@ -9,7 +9,8 @@ from hypothesis import given, strategies
 from msgspec.structs import replace
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.models.library import Model, resource_folder
+from lesionlab.core.locations import resource
+from lesionlab.core.models.library import Model
 from lesionlab.core.models.weights import load_network
 from lesionlab.core.training import run as training
 from lesionlab.core.training.augmentation import augment, cut_patches, without_lesion
@@ -116,7 +117,7 @@ def test_a_lesion_free_view_shows_none_of_the_lesion(turns):
 
 
 def test_every_bundled_recipe_reads():
-    files = list(resource_folder("recipes").glob("*.toml"))
+    files = list(resource("recipes").glob("*.toml"))
     assert [read_recipe(file).name for file in files] == [file.stem for file in files] != []
 
 

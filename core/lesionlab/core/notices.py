@@ -5,7 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 
-from lesionlab.core.models.library import Model, list_models, resource_folder
+from lesionlab.core.locations import resource
+from lesionlab.core.models.library import Model, list_models
 
 LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice|third.?party", re.IGNORECASE)
 
@@ -18,7 +19,7 @@ def notices() -> dict[str, Callable[[], str]]:
         if model.is_bundled
     }
     # A frozen build brings its own, which cover native libraries too.
-    if files := sorted(resource_folder("licences").glob("*.txt")):
+    if files := sorted(resource("licences").glob("*.txt")):
         return found | {file.stem: partial(file.read_text, "utf-8") for file in files}
     return found | {name: partial(licence_of, name) for name in sorted(_required("lesionlab"))}
 

@@ -22,7 +22,8 @@ def train(
 ) -> None:
     """Train a model from a recipe. After an interruption, the same command resumes."""
     from lesionlab.core.inference.devices import choose_device
-    from lesionlab.core.models.library import find_model, resource_folder
+    from lesionlab.core.locations import resource
+    from lesionlab.core.models.library import find_model
     from lesionlab.core.training import run
     from lesionlab.core.training.ranks import joined_ranks
     from lesionlab.core.training.recipe import find_recipe, read_recipe
@@ -32,7 +33,7 @@ def train(
     settings = read_recipe(file)
     if not settings.data:
         raise LesionLabError(f"The recipe {recipe} has no [[data]] to train on.")
-    root = data or (Path.cwd() if file.parent == resource_folder("recipes") else file.parent)
+    root = data or (Path.cwd() if file.parent == resource("recipes") else file.parent)
     pools = [read_pool(source, root) for source in settings.data]
     parent = find_model(settings.start.model) if settings.start.model else None
     with joined_ranks(choose_device(device)) as (ranks, own_device):

@@ -5,12 +5,14 @@ import signal
 import sys
 from pathlib import Path
 
+from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from lesionlab.app.gui.appearance import BLUE, apply_theme, icon
+from lesionlab.app.gui.appearance import apply_theme
 from lesionlab.app.gui.widgets import tell
 from lesionlab.app.gui.window import Window
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.locations import resource
 from lesionlab.core.log import describe
 
 # A busy worker gives way to the window after this long, not after Python's usual 5 ms.
@@ -23,7 +25,7 @@ def create_application() -> QApplication:
     application.setDesktopFileName("lesionlab")
     application.setStyle("Fusion")
     apply_theme()
-    application.setWindowIcon(icon("selection-ellipse", BLUE))
+    application.setWindowIcon(QIcon(str(resource("icon.png"))))
     return application
 
 

@@ -7,9 +7,8 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from lesionlab.core.inference.runtime import has_gpu_driver
-from lesionlab.core.locations import cache, home
+from lesionlab.core.locations import cache, home, resource
 from lesionlab.core.log import log_file
-from lesionlab.core.models.library import resource_folder
 
 LIBRARIES = ("torch", "timm", "openvino", "PySide6-Essentials", "opencv-python-headless", "pydicom")
 
@@ -19,7 +18,7 @@ def facts() -> Iterator[tuple[str, str]]:
     yield "LesionLab", f"{version('lesionlab')}, {build}"
     yield "System", f"{platform.platform()}, Python {platform.python_version()}"
     yield "Libraries", ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
-    yield "Bundled models", str(resource_folder("models"))
+    yield "Bundled models", str(resource("models"))
     yield "Your models and settings", str(home())
     yield "Cache", str(cache())
     yield "Log", str(log_file())

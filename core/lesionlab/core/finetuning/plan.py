@@ -4,7 +4,8 @@ import torch
 from msgspec.structs import replace
 
 from lesionlab.core.inference.devices import fast_dtype
-from lesionlab.core.models.library import Model, resource_folder
+from lesionlab.core.locations import resource
+from lesionlab.core.models.library import Model
 from lesionlab.core.training.recipe import Recipe, read_recipe
 
 MIN_STEPS = 20
@@ -18,7 +19,7 @@ def plan(
     name: str, parent: Model, images: int, device: torch.device, *, new_kind: bool, thorough: bool
 ) -> Recipe:
     file = "finetune-new-kind.toml" if new_kind else "finetune.toml"
-    recipe = read_recipe(resource_folder("recipes") / file)
+    recipe = read_recipe(resource("recipes") / file)
     affordable: float = recipe.schedule.steps
     if device.type != "cpu":
         affordable *= GPU_FACTOR

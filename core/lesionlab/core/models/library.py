@@ -3,7 +3,6 @@
 import shutil
 import zipfile
 from dataclasses import dataclass
-from importlib.resources import files
 from itertools import count
 from pathlib import Path
 
@@ -11,7 +10,7 @@ import msgspec
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.atomic import replacing
-from lesionlab.core.locations import cache, home
+from lesionlab.core.locations import cache, home, resource
 from lesionlab.core.models import manifest as layout
 from lesionlab.core.models.manifest import Manifest, read_manifest, weights_digest, write_manifest
 
@@ -35,21 +34,17 @@ class Model:
 
     @property
     def is_bundled(self) -> bool:
-        return self.folder.parent == resource_folder("models")
+        return self.folder.parent == resource("models")
 
     @property
     def cache_folder(self) -> Path:
         return cache() / "models" / self.manifest.id
 
 
-def resource_folder(name: str) -> Path:
-    return Path(str(files("lesionlab.resources"))) / name
-
-
 def list_models() -> list[Model]:
     """The default, the bundled, then by age. A damaged one is left out; naming it gives why."""
     models = []
-    for parent in (resource_folder("models"), home() / "models"):
+    for parent in (resource("models"), home() / "models"):
         for file in parent.glob(f"[!.]*/{layout.MANIFEST_FILE}"):
             try:
                 models.append(Model.at(file.parent))

@@ -6,13 +6,13 @@ Each study ends up whole by itself, so a folder can be moved away from its paren
 import json
 import shutil
 import sqlite3
-from collections.abc import Callable
-from functools import partial
+from functools import cached_property
 from typing import Any
 
 import cv2
 import numpy as np
 
+from lesionlab.core.arrays import Mask
 from lesionlab.core.io.atomic import replacing
 from lesionlab.core.io.masks import decode_labels, encode_labels
 from lesionlab.core.study.database import Database
@@ -59,30 +59,30 @@ class _Merge:
         self._we_saw: Facts = _record(ours, relative.key).get("facts", {})
         self._they_saw: Facts = _record(theirs, relative.our_key).get("facts", {})
         self.facts: Facts = {}
-        labels = theirs.execute("SELECT * FROM labels ORDER BY value").fetchall()
-        self._our_label: dict[int, Callable[[], int]] = {
-            label["value"]: partial(label_value, ours, label["name"]) for label in labels
-        }
 
     def matched_images(self) -> list[tuple[Row, Row]]:
         """Their rows with ours: by name and content, else by content, else by name, else new."""
-        relative = self._relative
-        own_rows = _images(self._ours, relative.our_prefix)
-        by_name = {row["shared_name"]: row for row in own_rows}
-        rows = _images(self._theirs, relative.their_prefix)
+        own_rows = _images(self._ours, self._relative.our_prefix)
+        rows = [row for row in _images(self._theirs, self._relative.their_prefix) if row["present"]]
+        by_name = {row["shared_name"]: row for row in own_rows if row["present"]}
         theirs = {(row["shared_name"], row["content_hash"]) for row in rows}
         renamed = {
             row["content_hash"]: row
             for row in own_rows
-            if row["content_hash"] and (row["shared_name"], row["content_hash"]) not in theirs
+            if row["content_hash"]
+            and not (row["present"] and (row["shared_name"], row["content_hash"]) in theirs)
         }
+        elsewhere = {row["content_hash"] for row in rows} & renamed.keys()
         pairs = []
         for row in rows:
-            if row["content_hash"] or row["revision_id"] or row["patient"] or row["note"]:
-                own = by_name.get(row["shared_name"])
-                if own is None or own["content_hash"] != row["content_hash"]:
-                    own = renamed.pop(row["content_hash"], own)
-                pairs.append((row, own or self._new_image(row["shared_name"])))
+            name, digest = row["shared_name"], row["content_hash"]
+            if digest or row["revision_id"] or row["patient"] or row["note"]:
+                own = by_name.get(name)
+                if own is None or own["content_hash"] != digest:
+                    is_taken = own and own["content_hash"] in elsewhere
+                    own = renamed.pop(digest, None if is_taken else own)
+                if own or digest or name not in by_name:
+                    pairs.append((row, own or self._new_image(name, present=name not in by_name)))
         return pairs
 
     def take_image(self, image: Row, own: Row) -> None:
@@ -123,8 +123,9 @@ class _Merge:
             if row not in own and key not in self._we_saw:
                 _insert(self._ours, "INTO redactions", row)
 
-    def _new_image(self, shared_name: str) -> Row:
-        made = _insert(self._ours, "INTO images", {"name": self._relative.our_prefix + shared_name})
+    def _new_image(self, shared_name: str, *, present: bool) -> Row:
+        name = self._relative.our_prefix + shared_name
+        made = _insert(self._ours, "INTO images", {"name": name, "present": present})
         return self._ours.execute("SELECT * FROM images WHERE id = ?", (made,)).fetchone()
 
     def _settle(
@@ -147,7 +148,7 @@ class _Merge:
         ).fetchone()
         they_know, newest = set(), None
         for row in self._theirs.execute(query, (image["id"],)):
-            row["mask"] = row["mask"] and self._in_our_labels(row["mask"])
+            row["mask"] = self._in_our_labels(row["mask"])
             they_know.add(identity := _identity(row))
             if identity not in known:
                 values = row | {"id": None, "image_id": own["id"]}
@@ -166,13 +167,21 @@ class _Merge:
             return known[_identity(newest)]
         return own["revision_id"]
 
-    def _in_our_labels(self, data: bytes) -> bytes:
-        if len(self._our_label) == 1 and self._our_label[1]() == 1:
+    @cached_property
+    def _label_table(self) -> Mask | None:
+        """Our value for each of theirs, by name; None where they agree."""
+        labels = self._theirs.execute("SELECT * FROM labels ORDER BY value").fetchall()
+        if not self._ours.execute("SELECT 1 FROM revisions").fetchone():
+            self._ours.execute("DELETE FROM labels WHERE (SELECT count(*) FROM labels) = 1")
+        table = np.arange(256, dtype=np.uint8)
+        for label in labels:
+            table[label["value"]] = label_value(self._ours, label["name"])
+        return None if (table == np.arange(256)).all() else table
+
+    def _in_our_labels(self, data: bytes | None) -> bytes | None:
+        if self._label_table is None or data is None:
             return data
-        mask, table = decode_labels(data), np.arange(256, dtype=np.uint8)
-        for value in np.flatnonzero(cv2.calcHist([mask], [0], None, [256], [0, 256])[1:]) + 1:
-            table[value] = self._our_label[int(value)]()
-        return data if (table == np.arange(256)).all() else encode_labels(cv2.LUT(mask, table))
+        return encode_labels(cv2.LUT(decode_labels(data), self._label_table))
 
 
 def _as_dictionary(cursor: sqlite3.Cursor, values: tuple[Any, ...]) -> Row:
@@ -190,7 +199,7 @@ def _images(db: sqlite3.Connection, prefix: str) -> list[Row]:
     return db.execute(
         "SELECT *, substr(name, length(:prefix) + 1) AS shared_name, "
         "(SELECT max(id) FROM revisions) AS last_revision "
-        "FROM images WHERE present AND instr(name, :prefix) = 1",
+        "FROM images WHERE instr(name, :prefix) = 1",
         {"prefix": prefix},
     ).fetchall()
 

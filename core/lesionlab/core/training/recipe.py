@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.models.library import resource_folder
+from lesionlab.core.locations import resource
 from lesionlab.core.models.preprocessing import Preprocessing
 from lesionlab.core.models.spec import NetworkSpec
 
@@ -90,7 +90,7 @@ class Recipe(Section, frozen=True):
 
 
 def find_recipe(name_or_path: str, folder: Path = Path()) -> Path:
-    bundled = resource_folder("recipes") / f"{name_or_path}.toml"
+    bundled = resource("recipes") / f"{name_or_path}.toml"
     own = folder / name_or_path
     return bundled if bundled.is_file() and not own.is_file() else own
 

@@ -1,0 +1,5 @@
+"""Where both frozen programs start."""
+
+from lesionlab.app.main import main
+
+main()
