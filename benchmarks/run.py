@@ -1,87 +1,126 @@
-"""Times LesionLab beside a plain baseline: python benchmarks/run.py DATA [batch] [window] [memory].
+"""Times LesionLab beside a plain baseline: python benchmarks/run.py DATA [PART…].
 
 DATA is the folder of research data sets (docs/development.md). Run it on an idle machine.
 """
 
 import os
 import shutil
+import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing, suppress
 from itertools import cycle, islice
 from pathlib import Path
 
 import cv2
 
-HERE = Path(__file__).parent
-LESIONLAB = [sys.executable, "-m", "lesionlab.app"]
+import growth
+from timing import HERE, lesionlab, timed
+
 IMAGES = 100
+LAUNCHES = 5
+# Each library has its own switch. OpenVINO follows oneDNN's.
+AVX2_ONLY = {
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+}
 
 
-def timed(*command: object) -> tuple[float, float]:
-    """Seconds and peak megabytes of a whole process."""
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {command}")
-    return time.perf_counter() - start, usage.ru_maxrss / 1024
-
-
-def make_sets(data: Path, scratch: Path) -> dict[str, Path]:
-    sets = {"endoscopy, 1.3 MP": scratch / "endoscopy", "dermoscopy, 3.5-12 MP": scratch / "skin"}
-    for folder in sets.values():
-        folder.mkdir()
+def make_sets(data: Path, scratch: Path) -> None:
+    for name in ("endoscopy", "dermoscopy"):
+        (scratch / name).mkdir()
     for file in sorted((data / "new-site/bkai/test/images").iterdir())[:IMAGES]:
         enlarged = cv2.resize(cv2.imread(str(file)), (1280, 1000), interpolation=cv2.INTER_CUBIC)
         cv2.imwrite(str(scratch / "endoscopy" / file.name), enlarged)
     photographs = sorted((data / "as-published/isic2017/images").iterdir())
     for number, file in enumerate(islice(cycle(photographs), IMAGES)):
-        shutil.copyfile(file, scratch / "skin" / f"{number}.jpg")
-    return sets
+        shutil.copyfile(file, scratch / "dermoscopy" / f"{number}.jpg")
 
 
-def batch(sets: dict[str, Path], scratch: Path) -> None:
-    for name, folder in sets.items():
-        timed(*LESIONLAB, "segment", next(folder.iterdir()), "-o", scratch / f"warm-{folder.name}")
-        ours, peak = timed(*LESIONLAB, "segment", folder, "-o", scratch / f"ours-{folder.name}")
+def batch(data: Path, scratch: Path, **environment: str) -> None:
+    for folder in (scratch / "endoscopy", scratch / "dermoscopy"):
+        out = Path(tempfile.mkdtemp(dir=scratch))
+        timed(lesionlab("segment", min(folder.glob("*.jpg")), "-o", out / "warm"), **environment)
+        ours, peak = timed(lesionlab("segment", folder, "-o", out / "ours"), **environment)
         plain, _ = timed(
-            sys.executable, HERE / "baseline.py", folder, scratch / f"plain-{folder.name}"
+            [sys.executable, HERE / "baseline.py", folder, out / "plain"], **environment
         )
         print(
-            f"{name}: {ours:.1f} s and {peak:.0f} MB; baseline {plain:.1f} s; {plain / ours:.1f}x"
+            f"{folder.name}: {ours:.1f} s, {peak:.0f} MB; plain {plain:.1f} s; {plain / ours:.1f}x"
         )
 
 
-def memory(scratch: Path) -> None:
-    """With the tests' small model and small images, so that what grows with the count shows."""
-    image = cv2.resize(cv2.imread(str(HERE.parent / "tests/data/study-v1/1.jpg")), (64, 48))
-    data, model = cv2.imencode(".jpg", image)[1].tobytes(), HERE.parent / "tests/data/model-v1"
-    for count in (1, 5_000, 50_000):  # the first run derives the model's fast form
-        folder = scratch / f"many-{count}"
-        folder.mkdir()
-        for number in range(count):
-            (folder / f"{number}.jpg").write_bytes(data)
-        seconds, peak = timed(
-            *LESIONLAB, "segment", folder, "-o", f"{folder}-out", "--model", model
-        )
-        if count > 1:
-            print(f"{count} files: {seconds:.1f} s and {peak:.0f} MB")
+def avx2(data: Path, scratch: Path) -> None:
+    batch(data, scratch, **AVX2_ONLY, LESIONLAB_CACHE=str(scratch / "avx2-cache"))
+
+
+def start_up(data: Path, scratch: Path) -> None:
+    """Seen from outside, so that it serves a frozen build too."""
+    times = []
+    for _ in range(1 + LAUNCHES):
+        folder = Path(tempfile.mkdtemp(dir=scratch))
+        shutil.copy(scratch / "dermoscopy/0.jpg", folder)
+        start, study = time.perf_counter(), f"{folder.as_uri()}/.lesionlab/study.sqlite?mode=ro"
+        with subprocess.Popen(list(map(str, lesionlab(folder)))) as window:
+            while window.poll() is None:
+                time.sleep(0.01)
+                with suppress(sqlite3.Error), closing(sqlite3.connect(study, uri=True)) as db:
+                    if db.execute("SELECT 1 FROM drafts").fetchone():
+                        times.append(time.perf_counter() - start)
+                        break
+            window.kill()
+    print(f"launch to a saved draft: median {statistics.median(times[1:]):.2f} s")
+
+
+def window(data: Path, scratch: Path) -> None:
+    def script(name: str, *arguments: object) -> list[str]:
+        return [sys.executable, str(HERE / name), *map(str, arguments)]
+
+    launches = [
+        subprocess.check_output(
+            script("first_image.py", scratch / "dermoscopy", time.time())
+        ).split()
+        for _ in range(1 + LAUNCHES)
+    ]
+    for name, times in zip(("first image", "draft"), zip(*launches[1:], strict=True), strict=True):
+        print(f"launch to the {name}: median {statistics.median(map(float, times)):.2f} s")
+    subprocess.run(script("window.py", scratch / "dermoscopy"), check=True)
+
+
+def long_day(data: Path, scratch: Path) -> None:
+    subprocess.run(
+        [sys.executable, HERE / "window.py", scratch / "dermoscopy", "long-day"], check=True
+    )
+
+
+def accuracy(data: Path, scratch: Path) -> None:
+    subprocess.run([sys.executable, HERE / "accuracy.py", data], check=True)
+
+
+PARTS = {
+    "batch": batch,
+    "avx2": avx2,
+    "accuracy": accuracy,
+    "start-up": start_up,
+    "window": window,
+    "long-day": long_day,
+    "growth": growth.tenfold,
+    "files": growth.many_files,
+}
 
 
 def main(data: str, *parts: str) -> None:
-    parts = parts or ("batch", "window", "memory")
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     with tempfile.TemporaryDirectory() as name:
-        scratch = Path(name)
-        os.environ["LESIONLAB_HOME"] = str(scratch / "home")
-        sets = make_sets(Path(data), scratch)
-        if "batch" in parts:
-            batch(sets, scratch)
-        if "window" in parts:
-            subprocess.run([sys.executable, HERE / "window.py", scratch / "skin"], check=True)
-        if "memory" in parts:
-            memory(scratch)
+        os.environ["LESIONLAB_HOME"] = str(Path(name, "home"))
+        make_sets(Path(data), Path(name))
+        for part in parts or PARTS:
+            print(f"\n{part}", flush=True)
+            PARTS[part](Path(data), Path(name))
 
 
 if __name__ == "__main__":

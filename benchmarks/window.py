@@ -3,11 +3,9 @@
 import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-
-STARTED = time.perf_counter()
-os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 import cv2
 import numpy as np
@@ -18,6 +16,7 @@ from lesionlab.app.gui.application import create_application
 from lesionlab.app.gui.window import Window
 
 REVIEW_PACE_SECONDS = 0.5
+LONG_DAY = 2000
 
 
 def wait(condition: Callable[[], object]) -> None:
@@ -43,6 +42,16 @@ def report(name: str, times: list[float]) -> None:
     print(f"{name}: median {np.median(times):.0f} ms, 95% {np.percentile(times, 95):.0f} ms")
 
 
+@contextmanager
+def longest_stall(name: str) -> Iterator[None]:
+    ticks, timer = [time.perf_counter()], QTimer(interval=1)
+    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
+    timer.start()
+    yield
+    timer.stop()
+    print(f"longest stall during {name}: {1000 * np.diff(ticks).max():.0f} ms")
+
+
 def is_shown(window: Window, *, drafted: bool = True) -> bool:
     image = window.workspace and window.workspace.desk.image
     return bool(image and image.has_been_painted and (image.document.draft or not drafted))
@@ -63,12 +72,28 @@ def review(window: Window) -> None:
         steps.append(milliseconds(lambda: workspace.desk.step(1), lambda: is_shown(window)))
     report("next image with its draft", steps)
     report("smart click", clicks)
-    ticks, timer = [], QTimer(interval=1)
-    timer.timeout.connect(lambda: ticks.append(time.perf_counter()))
-    timer.start()
-    workspace.segment_all()
-    wait(lambda: not workspace.assistant.segment_all.is_running)
-    print(f"longest stall during Segment all: {1000 * np.diff(ticks).max():.0f} ms")
+    with longest_stall("Segment all"):
+        workspace.segment_all()
+        wait(lambda: not workspace.assistant.segment_all.is_running)
+
+
+def accept(window: Window) -> None:
+    window.workspace.editor.accept()
+    wait(lambda: is_shown(window) and window.workspace.desk.image.offered_by)
+
+
+def fine_tune(window: Window) -> None:
+    """Review goes on meanwhile, from the child's start until it has trained for a while."""
+    panel = window.workspace.model
+    for _ in range(5):
+        accept(window)
+    with longest_stall("fine-tuning"):
+        window.workspace.fine_tune()
+        while panel.job.is_running and len(panel.curve.points) < 10:
+            pause(REVIEW_PACE_SECONDS)
+            accept(window)
+    assert panel.curve.points, panel.status.text()
+    panel.job.cancel()
 
 
 def draw(window: Window, photograph: Path) -> None:
@@ -87,11 +112,17 @@ def draw(window: Window, photograph: Path) -> None:
             for n in range(60)
         ],
     )
-    canvas.end_gesture()
-    pause(1)
+    with longest_stall("saving 24 MP"):
+        canvas.end_gesture()
+        pause(1)
     report(
         "zoom, 24 MP",
         [milliseconds(lambda: canvas.zoom(1.05, QPointF(400, 300))) for _ in range(60)],
+    )
+    pans = (QPointF(7, 5) * (-1) ** (n // 15) for n in range(60))
+    report(
+        "pan, 24 MP",
+        [milliseconds(lambda by=by: (canvas.viewport.pan(by), canvas.update())) for by in pans],
     )
 
 
@@ -106,22 +137,51 @@ def open_many(window: Window, photograph: Path) -> None:
             lambda: window.open_folder(many), lambda: is_shown(window, drafted=False)
         )
         print(f"open 50,000 images, {when}: {took:.0f} ms")
+    steps = []
+    for _ in range(10):
+        pause(REVIEW_PACE_SECONDS)
+        steps.append(milliseconds(lambda: window.workspace.desk.step(1), lambda: is_shown(window)))
+    report("next image among 50,000", steps)
 
 
-def main(folder: Path) -> None:
+def long_day(window: Window, photograph: Path) -> None:
+    day = photograph.parent.with_name("long-day")
+    day.mkdir()
+    pixels = cv2.resize(cv2.imread(str(photograph)), (1280, 1000))
+    data = cv2.imencode(".jpg", pixels)[1].tobytes()
+    for number in range(LONG_DAY + 1):
+        (day / f"{number}.jpg").write_bytes(data)
+    window.open_folder(day)
+    wait(lambda: is_shown(window))
+    window.workspace.editor.use_tool("Brush")
+    for number in range(1, LONG_DAY + 1):
+        window.workspace.canvas.tool.press((100, 100), False)
+        window.workspace.canvas.end_gesture()
+        accept(window)
+        if number in (100, 500, 1000, LONG_DAY):
+            pages = int(Path("/proc/self/statm").read_text().split()[1])
+            megabytes = pages * os.sysconf("SC_PAGESIZE") / 2**20
+            print(
+                f"{window.workspace.desk.catalogue.tally['reviewed']} reviewed: {megabytes:.0f} MB"
+            )
+
+
+def main(folder: Path, *parts: str) -> None:
     create_application()
     window = Window()
     window.resize(1366, 768)
-    window.open_folder(folder)
     window.show()
-    for name, drafted in (("first image", False), ("its draft", True)):
-        wait(lambda drafted=drafted: is_shown(window, drafted=drafted))
-        print(f"launch to {name}: {time.perf_counter() - STARTED:.2f} s")
-    review(window)
-    draw(window, folder / "0.jpg")
-    open_many(window, folder / "0.jpg")
+    if "long-day" in parts:
+        long_day(window, folder / "0.jpg")
+    else:
+        window.open_folder(folder)
+        wait(lambda: is_shown(window))
+        review(window)
+        fine_tune(window)
+        draw(window, folder / "0.jpg")
+        open_many(window, folder / "0.jpg")
     window.close()
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), *sys.argv[2:])

@@ -44,6 +44,20 @@ def prepare_environment(folder: Path, *, cuda: bool) -> Path:
     return python
 
 
+def strip_conda_libraries(environment: Path) -> None:
+    """Their symbols are 150 MB. Wheels' libraries are left alone, as stripping can break them."""
+    for pattern in (
+        "libtorch*.so",
+        "libpython3.*.so.1.0",
+        "libstdc++.so.6.*",
+        "libgfortran.so.5.*",
+    ):
+        for library in (environment / "lib").glob(pattern):
+            stripped = library.with_name("stripped")  # the file itself is a link into conda's cache
+            run("strip", "-o", stripped, library)
+            stripped.replace(library)
+
+
 def derive_fast_forms(python: Path, target: Path) -> None:
     shutil.rmtree(target, ignore_errors=True)
     for model in (ROOT / "resources/lesionlab/resources/models").iterdir():
@@ -59,6 +73,7 @@ def main() -> None:
     work = ROOT / "build" / ("cuda" if cuda else "cpu")
     python = prepare_environment(work / "environment", cuda=cuda)
     derive_fast_forms(python, work / "fast")
+    strip_conda_libraries(work / "environment")
     freeze = [python, "-m", "PyInstaller", "--noconfirm", "--log-level=WARN", "--workpath", work]
     run(*freeze, "packaging/lesionlab.spec", "--", work)
     for file in installers.make(ROOT / "dist", cuda=cuda):

@@ -29,6 +29,7 @@ QT_LIBRARIES = {
     "xcb-icccm": "libxcb-icccm4",
     "xcb-keysyms": "libxcb-keysyms1",
     "xcb-shape": "libxcb-shape0",
+    "X11-xcb": "libx11-xcb1",
 }
 
 

@@ -26,9 +26,27 @@ ICON = str(resource("icon.png"))
 EXCLUDED_MODULES = ["openvino_telemetry", "readline", "gmpy2", "tkinter", "triton", "setuptools"]
 UNUSED_FILES = re.compile(
     r"openvino_(intel_[gn]pu|auto|hetero|onnx|paddle|tensorflow|jax|gguf)|intel_npu"
-    r"|Qt6(Qml|Quick|Pdf|VirtualKeyboard|EglFS)|Qt.translations|libqgtk3|libqeglfs|egldevice"
-    r"|^torch.(bin.(?!torch_shm)|include|test)|_gdcm.(bin|gdcm[a-z]+$)|libreadline"
+    r"|Qt6(Qml|Quick|Pdf|VirtualKeyboard|EglFS)|Qt.translations|libqeglfs|egldevice"
+    r"|^torch.(bin.(?!torch_shm)|include|test)|_gdcm.(bin|gdcm[a-z]+$)"
+    r"|^lib(readline|history|tcl|tk8|ncurses|tinfo|form|menu|panel|archer|ompd)"
 )
+# Many desktops lack these. Any other system library must be the desktop's own, to fit its drivers.
+XCB_HELPERS = [f"libxcb-{name}.*" for name in ("cursor", "icccm", "image", "keysyms", "render-util", "util")]
+CONDA_LIBRARIES = Path(sys.prefix, "lib")
+
+
+def from_conda_once(entry):
+    """conda's torch links to its own libraries, and its Python needs its own OpenSSL."""
+    name, source, kind = entry
+    own = CONDA_LIBRARIES / Path(name).name
+    if kind != "BINARY" or not own.exists():
+        return entry
+    if name == own.name:
+        return name, str(own), kind
+    if own.samefile(source):
+        return name, os.path.relpath(own.name, Path(name).parent), "SYMLINK"
+    return entry
+
 
 analysis = Analysis(
     [str(Path(SPECPATH, "entry.py"))],
@@ -37,12 +55,16 @@ analysis = Analysis(
     datas=[
         *collect_data_files("lesionlab.resources"),
         *collect_data_files("highdicom"),
+        *collect_data_files("qtawesome", includes=["fonts/materialdesignicons6*"]),
         *(entry for name in ("lesionlab", *LIBRARIES) for entry in copy_metadata(name)),
         *((str(each), f"{RESOURCES}/models/{each.name}/{SHIPPED_FOLDER}") for each in (work / "fast").iterdir()),
     ],
     hiddenimports=[*collect_submodules("openvino.frontend.pytorch"), "gdcm"],
     excludes=EXCLUDED_MODULES,
 )
+if sys.platform == "linux":
+    analysis.binaries = list(map(from_conda_once, analysis.binaries))
+    analysis.exclude_system_libraries(XCB_HELPERS)
 binaries, datas = (
     [entry for entry in table if not UNUSED_FILES.search(entry[0])]
     for table in (analysis.binaries, analysis.datas)

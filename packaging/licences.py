@@ -17,7 +17,8 @@ def write_licences(sources: Iterable[str], folder: Path) -> None:
     texts = _from_python(files) | _from_conda(files) | _from_debian(files)
     texts.pop("lesionlab", None)
     shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
+    # Qt, libheif and the icon font name these licences, but their wheels leave the texts out.
+    shutil.copytree(Path(__file__).with_name("licence-texts"), folder)
     for name, text in texts.items():
         (folder / f"{name}.txt").write_text(text, "utf-8")
 

@@ -1,6 +1,8 @@
 import json
 import shutil
+import time
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from torch.nn import functional as F
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference import openvino_runtime
+from lesionlab.core.inference.batching import Batcher
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.inference.torch_runtime import TorchRuntime
 from lesionlab.core.io.picture import Picture
@@ -101,3 +104,21 @@ def test_a_model_of_format_1_still_segments():
         dice(Predictor(model, TorchRuntime(model, "cpu")).predict(Picture.of(pixels)).mask(), truth)
         > 0.8
     )
+
+
+def test_calls_that_queue_up_run_as_one_batch_and_get_their_own_answers():
+    sizes = []
+
+    def run(numbers):
+        sizes.append(len(numbers))
+        return [number * 2 for number in numbers]
+
+    batcher = Batcher(run, largest=4)
+    with ThreadPoolExecutor(6) as pool:
+        with batcher.turn:
+            answers = pool.map(batcher, range(6))
+            while len(batcher._waiting) < 6:
+                time.sleep(0.001)
+        assert (list(answers), sizes) == ([0, 2, 4, 6, 8, 10], [4, 2])
+    with pytest.raises(TypeError):
+        batcher(None)

@@ -2,11 +2,11 @@
 
 from functools import cache
 
-import qtawesome
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QIcon, QImage, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication
 
+from lesionlab.app.gui.glyphs import Glyph
 from lesionlab.app.gui.preferences import settings
 from lesionlab.core.arrays import Pixels
 from lesionlab.core.overlay import colour_of
@@ -39,7 +39,7 @@ STATE_ICONS = {
 
 
 def icon(name: str, colour: str | None = None) -> QIcon:
-    return qtawesome.icon(f"mdi6.{name}", color=colour or _INK, color_disabled=GREY)
+    return QIcon(Glyph(name, QColor(colour) if colour else _INK, QColor(GREY)))
 
 
 def follow_palette() -> None:

@@ -20,7 +20,6 @@ from lesionlab.app.gui.widgets import ask_text, confirm, tell
 from lesionlab.app.gui.workspace import Workspace
 from lesionlab.core.locations import demo_folder
 from lesionlab.core.study.backups import Backup, list_backups, restore
-from lesionlab.core.synthetic import write_demo
 
 
 class Window(QMainWindow):
@@ -62,6 +61,9 @@ class Window(QMainWindow):
 
     def open_demo(self) -> None:
         def prepare() -> Opened | Unopened:
+
+            from lesionlab.core.synthetic import write_demo
+
             write_demo(demo_folder())
             return open_study(demo_folder())
 

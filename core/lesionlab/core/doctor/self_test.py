@@ -75,6 +75,7 @@ def _study(folder: Path) -> str:
 def _dicom(folder: Path) -> str:
     import pydicom
     from pydicom import encaps, uid
+    from pydicom.pixels.decoders.base import get_decoder
 
     tags = pydicom.Dataset()
     tags.SOPClassUID = uid.SecondaryCaptureImageStorage
@@ -84,8 +85,9 @@ def _dicom(folder: Path) -> str:
     tags.PixelData = encaps.encapsulate([encode(PIXELS, ".jpg")])
     tags.save_as(folder / "image.dcm", enforce_file_format=True)
     _expect(_is_alike(load_picture(folder / "image.dcm")), "Its colours are wrong.")
-    decoders = pydicom.pixels.get_decoder(uid.JPEGLosslessSV1)
-    _expect(decoders.is_available, "The decoder for lossless JPEG is missing.")
+    _expect(
+        get_decoder(uid.JPEGLosslessSV1).is_available, "The decoder for lossless JPEG is missing."
+    )
     return "JPEG, and a decoder for lossless JPEG"
 
 

@@ -78,7 +78,7 @@ def _primary_encoder(network: Network) -> SwinEncoder | CAFormerEncoder:
 
 def _download(backbone: str, **settings: bool) -> dict[str, Tensor]:
     try:
-        return timm.create_model(backbone, pretrained=True, **settings).state_dict()  # type: ignore[arg-type]
+        return timm.create_model(backbone, pretrained=True, **settings).state_dict()
     except (OSError, RuntimeError) as error:
         raise LesionLabError(f"The backbone {backbone} cannot be used: {error}") from error
 

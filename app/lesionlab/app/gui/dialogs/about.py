@@ -14,7 +14,8 @@ class AboutDialog(Dialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__("About LesionLab", parent)
         texts = notices()
-        self.list = named(QListWidget(maximumWidth=260), "Models and libraries")
+        self.list = named(QListWidget(), "Models and libraries")
+        self.list.setMaximumWidth(260)
         self.text = named(QPlainTextEdit(readOnly=True), "Terms")
         self.list.addItems(list(texts))
         self.list.currentTextChanged.connect(lambda name: self.text.setPlainText(texts[name]()))
