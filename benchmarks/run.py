@@ -22,8 +22,9 @@ from timing import HERE, lesionlab, timed
 
 IMAGES = 100
 LAUNCHES = 5
-# Each library has its own switch. OpenVINO follows oneDNN's.
+# Each library has its own switch.
 AVX2_ONLY = {
+    "OV_CPU_MAX_ISA": "AVX2",
     "ONEDNN_MAX_CPU_ISA": "AVX2",
     "ATEN_CPU_CAPABILITY": "avx2",
     "MKL_ENABLE_INSTRUCTIONS": "AVX2",

@@ -1,4 +1,5 @@
 # PyInstaller's recipe, the same for every system. packaging/build.py runs it.
+import os
 import re
 import sys
 from importlib.metadata import version

@@ -71,7 +71,9 @@ def encode_binary(mask: Mask) -> bytes:
 
 
 def encode_labels(mask: Mask) -> bytes:
-    return cv2.imencode(".png", mask)[1].tobytes()
+    # Flat areas need no filter, and encoding takes half as long without.
+    unfiltered = cv2.IMWRITE_PNG_FILTER, cv2.IMWRITE_PNG_FILTER_NONE
+    return cv2.imencode(".png", mask, unfiltered)[1].tobytes()
 
 
 def decode_labels(data: bytes) -> Mask:
