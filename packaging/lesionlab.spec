@@ -25,9 +25,10 @@ ICON = str(resource("icon.png"))
 
 # Telemetry, code under the GPL, and what is only ever imported in case it is there.
 EXCLUDED_MODULES = ["openvino_telemetry", "readline", "gmpy2", "tkinter", "triton", "setuptools"]
+EXCLUDED_MODULES += ["PySide6.QtNetwork"]
 UNUSED_FILES = re.compile(
     r"openvino_(intel_[gn]pu|auto|hetero|onnx|paddle|tensorflow|jax|gguf)|intel_npu"
-    r"|Qt6(Qml|Quick|Pdf|VirtualKeyboard|EglFS)|Qt.translations|libqeglfs|egldevice"
+    r"|Qt6(Qml|Quick|Pdf|VirtualKeyboard|EglF|Network)|qvnc|qtuio|Qt.translations|libqeglfs|egldevice"
     r"|^torch.(bin.(?!torch_shm)|include|test)|_gdcm.(bin|gdcm[a-z]+$)"
     r"|^lib(readline|history|tcl|tk8|ncurses|tinfo|form|menu|panel|archer|ompd)"
 )
@@ -44,7 +45,7 @@ def from_conda_once(entry):
         return entry
     if name == own.name:
         return name, str(own), kind
-    if own.samefile(source):
+    if own.samefile(source) and any(other[0] == own.name for other in analysis.binaries):
         return name, os.path.relpath(own.name, Path(name).parent), "SYMLINK"
     return entry
 

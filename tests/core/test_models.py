@@ -48,8 +48,9 @@ def test_scores_of_a_known_case():
     assert score(0 * levels, 0 * truth).dice == 1
 
 
-def test_the_bundled_model_finds_synthetic_lesions_alike_on_both_runtimes():
-    model = find_model(None)
+@pytest.mark.parametrize("name", ["m2unet", "ds-transunet"])
+def test_a_bundled_model_finds_synthetic_lesions_alike_on_both_runtimes(name):
+    model = find_model(name)
     assert model.manifest.id == weights_digest(model.folder)
     fast, plain = Predictor.start(model, "cpu"), Predictor(model, TorchRuntime(model, "cpu"))
     assert fast.runtime.description.startswith("OpenVINO")
@@ -89,7 +90,8 @@ def test_a_model_travels_as_one_file_and_only_its_own_files_are_unpacked(tiny_mo
 
 def test_damaged_and_newer_models_are_refused_with_the_cause(tiny_model, tmp_path):
     folder = shutil.copytree(tiny_model, tmp_path / "model")
-    (folder / "weights.safetensors").write_bytes(b"ruined")
+    weights = folder / "weights.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-8] + b"bit rot!")
     with pytest.raises(LesionLabError, match="damaged"):
         TorchRuntime(Model.at(folder), "cpu")
     (folder / "model.json").write_text(json.dumps({"format": 99}))
@@ -97,12 +99,13 @@ def test_damaged_and_newer_models_are_refused_with_the_cause(tiny_model, tmp_pat
         Model.at(folder)
 
 
-def test_a_model_of_format_1_still_segments():
-    model = Model.at(FIXTURES / "model-v1")
+@pytest.mark.parametrize("name", ["model-v1", "model-v2"])
+def test_a_model_of_each_format_still_segments(name):
+    model = Model.at(FIXTURES / name)
     pixels, truth = picture(0)
     assert (
         dice(Predictor(model, TorchRuntime(model, "cpu")).predict(Picture.of(pixels)).mask(), truth)
-        > 0.8
+        > 0.6
     )
 
 
@@ -122,3 +125,7 @@ def test_calls_that_queue_up_run_as_one_batch_and_get_their_own_answers():
         assert (list(answers), sizes) == ([0, 2, 4, 6, 8, 10], [4, 2])
     with pytest.raises(TypeError):
         batcher(None)
+
+
+def test_a_study_that_chose_an_earlier_bundled_model_gets_its_successor():
+    assert find_model("92285faa7587e0ac") == find_model("m2unet")

@@ -75,7 +75,7 @@ def test_cancelling_leaves_no_model_and_no_process(launch, folder):
     user.until(lambda: panel.curve.points)
     user.push(panel.cancel_button)
     assert not panel.job.is_running and "stopped" in panel.status.text()
-    assert len(list_models()) == 1
+    assert all(model.is_bundled for model in list_models())
 
 
 def test_fine_tuning_ends_when_its_window_dies(tmp_path):
@@ -104,8 +104,8 @@ def test_the_model_manager(user, tiny_model, tmp_path, monkeypatch):
     dialog = user.menu("Models", ModelsDialog)
     assert not dialog.delete_button.isEnabled()
     user.push(dialog.import_button)
-    user.until(lambda: dialog.list.count() == 2)
-    dialog.list.setCurrentRow(1)
+    user.until(lambda: dialog.list.count() == 3)
+    dialog.list.setCurrentRow(2)
     user.push(dialog.rename_button)
     user.answer("<b>Ours</b>")
     user.until(lambda: "Name: <b>Ours</b>" in dialog.card.toPlainText())
@@ -113,8 +113,8 @@ def test_the_model_manager(user, tiny_model, tmp_path, monkeypatch):
     user.dialog(ModelsDialog)
     assert copy.stat().st_size > 100_000
     user.push(dialog.delete_button)
-    user.until(lambda: dialog.list.count() == 1)
-    assert len(list_models()) == 1
+    user.until(lambda: dialog.list.count() == 2)
+    assert [model.manifest.name for model in list_models()] == ["m2unet", "ds-transunet"]
 
 
 def test_the_welcome_screen(launch, tmp_path):

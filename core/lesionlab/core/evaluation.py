@@ -12,7 +12,6 @@ from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.clicking import deepest_error
 from lesionlab.core.errors import LesionLabError, concerning
 from lesionlab.core.inference.predictor import Analysis, Predictor
-from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.io.datasets import Example
 from lesionlab.core.io.discovery import scan
 from lesionlab.core.io.masks import check_fits, read_probabilities
@@ -89,12 +88,12 @@ def summarise(scored: Sequence[Scored]) -> dict[str, object]:
 
 def write_contact_sheet(path: Path, scored: Sequence[Scored]) -> None:
     """The images with the lowest Dice, each with its true and its predicted mask."""
-    parts = [pages.page_start("The worst cases")]
+    parts = []
     for each in sorted(scored, key=lambda each: each.scores.dice)[:WORST_SHOWN]:
         picture, truth = each.example.load(SHEET_SIDE)
         masks = {each.example.name: truth, f"Predicted: Dice {each.scores.dice:.2f}": each.mask()}
         parts.append(pages.markup_table([pages.mask_figures(picture.pixels, masks, SHEET_SIDE)]))
-    write_atomically(path, "".join([*parts, pages.page_end()]).encode(errors="replace"))
+    pages.write_page(path, "The worst cases", parts)
 
 
 def _simulate_clicks(

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from lesionlab.core.arrays import Floats, Mask
-from lesionlab.core.outlines import Lesion, lesions_of
+from lesionlab.core.outlines import Lesion, largest_first
 
 MAX_SMOOTHING_PIXELS = math.sqrt(2)
 
@@ -34,7 +34,7 @@ COLUMNS = [field.name for field in fields(Measurement)]
 
 
 def measure(mask: Mask, mm_per_pixel: tuple[float, float] | None = None) -> list[Measurement]:
-    lesions = sorted(lesions_of(mask), key=lambda lesion: -lesion.area)
+    lesions = largest_first(mask)
     return [_measure(number, lesion, mm_per_pixel) for number, lesion in enumerate(lesions, 1)]
 
 

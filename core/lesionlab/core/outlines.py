@@ -54,6 +54,11 @@ def lesions_of(mask: Mask) -> Iterator[Lesion]:
             yield Lesion(label, box.moved(extent.left, extent.top), inside)
 
 
+def largest_first(mask: Mask) -> list[Lesion]:
+    """The order in which lesions are numbered and listed."""
+    return sorted(lesions_of(mask), key=lambda lesion: -lesion.area)
+
+
 def without_holes(inside: Mask) -> Mask:
     outside = np.pad((inside > 0).view(np.uint8), 1)
     cv2.floodFill(outside, None, (0, 0), (2,))

@@ -3,8 +3,10 @@
 import base64
 from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from pathlib import Path
 
 from lesionlab.core.arrays import Mask, Pixels
+from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.io.stills import encode
 from lesionlab.core.overlay import overlaid
 
@@ -25,6 +27,12 @@ def page_start(title: str) -> str:
 
 def page_end() -> str:
     return element("p", DISCLAIMER) + "</body></html>"
+
+
+def write_page(path: Path, title: str, parts: Iterable[str]) -> None:
+    write_atomically(
+        path, "".join([page_start(title), *parts, page_end()]).encode(errors="replace")
+    )
 
 
 def element(tag: str, text: object) -> str:

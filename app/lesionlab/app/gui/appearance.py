@@ -18,6 +18,7 @@ THEMES = {
     "Dark": Qt.ColorScheme.Dark,
 }
 GREY, BLUE, GREEN, ORANGE = "#8a8a8a", "#3d8fe0", "#1fa578", "#e08a00"
+BACKDROP = QColor(32, 32, 34)  # the same in both themes, so that colours are judged alike
 _INK = QColor("black")  # shared by all plain icons, so that changing it repaints them all
 DARK_COLOURS = {
     QPalette.ColorRole.Base: "#1e1e20",

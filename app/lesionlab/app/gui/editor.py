@@ -12,7 +12,7 @@ from lesionlab.core.editing import shaping
 from lesionlab.core.editing.document import Document, Patch
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.geometry import Point
-from lesionlab.core.outlines import Lesion, lesions_of
+from lesionlab.core.outlines import Lesion, largest_first
 
 MIN_BRUSH, MAX_BRUSH = 1, 200
 BRUSH_STEP = 1.25
@@ -109,7 +109,7 @@ class Editor(QObject):
         pointer: Point | None = self._canvas.pointer
         if pointer and (lesion := shaping.lesion_at(mask, pointer)):
             return lesion
-        lesions = sorted(lesions_of(mask), key=lambda lesion: -lesion.area)
+        lesions = largest_first(mask)
         place = 0 if len(lesions) == 1 else self.selected_lesion
         if place is None or place >= len(lesions):
             raise LesionLabError("Point at a lesion first, or choose one in the table.")

@@ -27,6 +27,13 @@ Part = QWidget | QLayout | None  # None stretches
 MAX_SUMMARY_LINES = 8
 
 
+def about(seconds: float) -> str:
+    if seconds < 50:
+        return "under a minute"
+    minutes = round(seconds / 60)
+    return f"about {minutes} min" if minutes < 90 else f"about {minutes / 60:.1f} h"
+
+
 def named(widget: Widget, name: str) -> Widget:
     """For screen readers."""
     widget.setAccessibleName(name)

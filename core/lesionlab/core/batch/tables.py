@@ -40,9 +40,8 @@ def write_tables(
                     failures += not record.is_ok
                     for lesion in record.lesions:
                         write_lesion({"image": record.image, "frame": record.frame, **lesion})
-        if (
-            total_size(output) == size
-        ):  # else another worker's newer table may just have been replaced
+        # Otherwise another worker's newer table may just have been replaced.
+        if total_size(output) == size:
             return failures
 
 

@@ -23,7 +23,10 @@ def facts() -> Iterator[tuple[str, str]]:
     yield "Cache", str(cache())
     yield "Log", str(log_file())
     yield "Studies", "in the folder .lesionlab beside your images"
-    yield from _devices()
+    try:
+        yield from _devices()
+    except (ImportError, OSError, RuntimeError) as error:
+        yield "Devices", f"torch cannot start: {error}"
 
 
 def _devices() -> Iterator[tuple[str, str]]:

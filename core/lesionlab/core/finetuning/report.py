@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from lesionlab.core import pages
 from lesionlab.core.finetuning.verdict import Judged, Verdict
-from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.io.datasets import Example
 from lesionlab.core.models.library import Model
 from lesionlab.core.prediction import Prediction
@@ -32,7 +31,7 @@ def report_path(study: Study, model: Model) -> Path:
 
 
 def write_report(path: Path, verdict: Verdict, cases: Sequence[Case]) -> None:
-    parts = [pages.page_start("Did fine-tuning help?"), pages.element("h3", verdict.sentence)]
+    parts = [pages.element("h3", verdict.sentence)]
     parts += [pages.element("p", note) for note in verdict.notes]
     compared = {
         "All held-out images": verdict.held_out,
@@ -58,7 +57,7 @@ def write_report(path: Path, verdict: Verdict, cases: Sequence[Case]) -> None:
         if shown:
             parts.append(pages.element("h3", title))
             parts.append(pages.markup_table(map(_side_by_side, shown[:SHOWN_EACH_WAY])))
-    write_atomically(path, "".join([*parts, pages.page_end()]).encode(errors="replace"))
+    pages.write_page(path, "Did fine-tuning help?", parts)
 
 
 def _side_by_side(case: Case) -> list[str]:

@@ -2,10 +2,9 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.atomic import replacing
@@ -14,8 +13,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 Row = Mapping[str, object]
 
 
-class RowWriter(Protocol):
-    def __call__(self, row: Row, /) -> None: ...
+RowWriter = Callable[[Row], object]
 
 
 @contextmanager

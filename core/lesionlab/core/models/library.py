@@ -12,9 +12,10 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.atomic import replacing
 from lesionlab.core.locations import cache, home, resource
 from lesionlab.core.models import manifest as layout
-from lesionlab.core.models.manifest import Manifest, read_manifest, weights_digest, write_manifest
+from lesionlab.core.models.manifest import Manifest, check_weights, read_manifest, write_manifest
 
 DEFAULT_MODEL = "m2unet"
+SUCCESSORS = {"92285faa7587e0ac": "m2unet"}  # ids of earlier bundled models, which studies name
 ARCHIVE_SUFFIX = ".lesionlab-model"
 MAX_ARCHIVE_BYTES = 2 << 30
 MODEL_FILES = (
@@ -64,6 +65,8 @@ def find_model(name_or_path: str | None) -> Model:
     for model in models:
         if wanted in (model.manifest.name, model.manifest.id):
             return model
+    if wanted in SUCCESSORS:
+        return find_model(SUCCESSORS[wanted])
     if (home() / "models" / wanted / layout.MANIFEST_FILE).exists():
         return Model.at(home() / "models" / wanted)
     names = ", ".join(model.manifest.name for model in models)
@@ -108,7 +111,8 @@ def import_model(source: Path) -> Model:
     with replacing(target, durable=True) as staged:
         _unpack(source, staged)
         manifest = read_manifest(staged)
-        if manifest.id != weights_digest(staged) or not (staged / layout.SEEN_FILE).exists():
+        check_weights(staged, manifest)
+        if not (staged / layout.SEEN_FILE).exists():
             raise LesionLabError(f"{source.name} is damaged. Ask for it to be exported again.")
         for model in models:
             if model.manifest.id == manifest.id:

@@ -43,6 +43,11 @@ def weights_digest(folder: Path) -> str:
     return digest.hexdigest()[:16]
 
 
+def check_weights(folder: Path, manifest: Manifest) -> None:
+    if weights_digest(folder) != manifest.id:
+        raise LesionLabError(f"The model {manifest.name} is damaged: its weights have changed.")
+
+
 class _Versioned(msgspec.Struct):
     format: int
 

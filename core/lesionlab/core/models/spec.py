@@ -7,6 +7,7 @@ import msgspec
 Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 Depth = Annotated[int, msgspec.Meta(ge=1, le=32)]
 Depths = tuple[Depth, Depth, Depth, Depth]
+Storage = Literal["int8", "float16"]
 
 # DS-TransUNet's Table VIII, in order: each adds one part to the one before.
 Variant = Literal["base", "swin-unet", "swin-decoder", "multi-scale", "whole"]

@@ -1,7 +1,6 @@
 """Builds networks, and stores their weights. Nothing is ever unpickled."""
 
 from pathlib import Path
-from typing import Literal
 
 import safetensors.torch
 import torch
@@ -10,12 +9,11 @@ from torch import Tensor, nn
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.models.ds_transunet import DSTransUNet
 from lesionlab.core.models.m2unet import M2UNet
-from lesionlab.core.models.manifest import REFINER_FILE, WEIGHTS_FILE, Manifest
+from lesionlab.core.models.manifest import REFINER_FILE, WEIGHTS_FILE, Manifest, check_weights
 from lesionlab.core.models.network import Network
 from lesionlab.core.models.refiner import ClickRefiner
-from lesionlab.core.models.spec import NetworkSpec
+from lesionlab.core.models.spec import NetworkSpec, Storage
 
-Storage = Literal["int8", "float16"]
 SCALE_SUFFIX = ":scale"
 MIN_QUANTISED_VALUES = 20_000  # smaller tensors save nothing and are the most sensitive
 
@@ -25,6 +23,7 @@ def create_network(spec: NetworkSpec, size: int) -> Network:
 
 
 def load_network(folder: Path, manifest: Manifest) -> Network:
+    check_weights(folder, manifest)
     network = create_network(manifest.network, manifest.preprocessing.size)
     _load_weights(network, folder / WEIGHTS_FILE)
     return network

@@ -10,6 +10,7 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.study import schema
 
 BUSY_SECONDS = 20
+HEADER_BYTES = 32  # these end with SQLite's counters of changes and pages
 CAUSES = {
     sqlite3.SQLITE_FULL: "The disk is full.",
     sqlite3.SQLITE_READONLY: "The folder is read-only.",
@@ -57,6 +58,11 @@ class Database:
                 return db.execute("PRAGMA quick_check").fetchone()[0] == "ok"
         except DamagedStudyError:
             return False
+
+    def stamp(self) -> str:
+        """Changes with every write. A file's time alone is too coarse on shares and sticks."""
+        with self._turn, self.path.open("rb") as file:
+            return f"{file.read(HEADER_BYTES).hex()}:{self.path.stat().st_mtime_ns}"
 
     def check(self) -> None:
         with self.reading() as db:

@@ -33,8 +33,7 @@ FACTS: dict[tuple[str, ...], list[Any]] = {
 
 
 def take_work(database: Database, relative: Relative) -> None:
-    status = relative.database.path.stat()
-    stamp = [status.st_size, status.st_mtime_ns]
+    stamp = relative.database.stamp()
     with database.reading() as db:
         if _record(db, relative.key).get("stamp") == stamp:
             return

@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from lesionlab.core.arrays import Pixels
 from lesionlab.core.models.preprocessing import to_square
+from lesionlab.core.outlines import bounds
 from lesionlab.core.training.recipe import Augmentation
 
 LESION_MARGIN = 0.04  # as shares of the side
@@ -46,12 +47,12 @@ def without_lesion(pixels: Pixels, coverage: Pixels) -> tuple[Pixels, Pixels]:
     Data sets hold almost no frames without a lesion, so a model learns that there always is one.
     """
     side = len(coverage)
-    left, top, width, height = cv2.boundingRect(coverage)
+    box = bounds(coverage)
     # In the order in which quarter turns bring each edge to the top.
-    gaps = [top, side - left - width, side - top - height, left]
+    gaps = [box.top, side - box.right, side - box.bottom, box.left]
     turns = int(np.argmax(gaps))
     depth = gaps[turns] - round(LESION_MARGIN * side)
-    if not width or depth < MIN_BAND * side:
+    if box.is_empty or depth < MIN_BAND * side:
         return pixels, coverage
     band = np.ascontiguousarray(np.rot90(pixels, turns)[:depth])
     filled = cv2.copyMakeBorder(band, 0, side - depth, 0, 0, cv2.BORDER_REFLECT_101)

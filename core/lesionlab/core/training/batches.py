@@ -40,7 +40,6 @@ def load_square(example: Example, preprocessing: Preprocessing, side: int) -> tu
 
 class Batches:
     def __init__(self, pools: Sequence[Pool], recipe: Recipe, steps: int) -> None:
-        self._pools = pools
         self._recipe = recipe
         side = round(recipe.preprocessing.size * ZOOM_HEADROOM)
 

@@ -8,7 +8,7 @@ import msgspec
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.locations import resource
 from lesionlab.core.models.preprocessing import Preprocessing
-from lesionlab.core.models.spec import NetworkSpec
+from lesionlab.core.models.spec import NetworkSpec, Storage
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Whole = Annotated[int, msgspec.Meta(ge=0)]
@@ -78,7 +78,7 @@ class Clicks(Section, frozen=True):
 
 class Recipe(Section, frozen=True):
     name: str
-    storage: Literal["int8", "float16"] = "float16"
+    storage: Storage = "float16"
     start: Start = Start()
     network: NetworkSpec = NetworkSpec()
     preprocessing: Preprocessing = Preprocessing()

@@ -4,7 +4,6 @@ import math
 
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
-    QColor,
     QFocusEvent,
     QKeyEvent,
     QMouseEvent,
@@ -18,14 +17,13 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
-from lesionlab.app.gui.appearance import as_image
+from lesionlab.app.gui.appearance import BACKDROP, as_image
 from lesionlab.app.gui.canvas.rendering import Look, render
 from lesionlab.app.gui.canvas.tool import Tool
 from lesionlab.app.gui.canvas.viewport import Viewport
 from lesionlab.app.gui.desk.open_image import OpenImage
 from lesionlab.core.geometry import Box, Point
 
-BACKDROP = QColor(32, 32, 34)  # the same in both themes, so that colours are judged alike
 OUTLINE_MARGIN = 8  # an outline depends on pixels this far away
 WHEEL_ZOOM_PER_DEGREE = 1.0155
 STEP_KEYS = {Qt.Key.Key_Left: -1, Qt.Key.Key_Up: -1, Qt.Key.Key_Right: 1, Qt.Key.Key_Down: 1}

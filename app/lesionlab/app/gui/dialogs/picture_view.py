@@ -3,8 +3,7 @@
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from lesionlab.app.gui.appearance import as_image
-from lesionlab.app.gui.canvas.canvas import BACKDROP
+from lesionlab.app.gui.appearance import BACKDROP, as_image
 from lesionlab.app.gui.canvas.viewport import Viewport
 from lesionlab.core.arrays import Pixels
 from lesionlab.core.geometry import Box

@@ -7,8 +7,7 @@ from PySide6.QtCore import QIdentityProxyModel, QModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPixmap
 from PySide6.QtWidgets import QListView, QWidget
 
-from lesionlab.app.gui.appearance import as_image, state_icon
-from lesionlab.app.gui.canvas.canvas import BACKDROP
+from lesionlab.app.gui.appearance import BACKDROP, as_image, state_icon
 from lesionlab.app.gui.desk.catalogue import Index
 from lesionlab.app.gui.desk.desk import Desk
 from lesionlab.app.gui.jobs.worker import Worker

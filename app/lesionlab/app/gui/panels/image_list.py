@@ -5,17 +5,18 @@ from PySide6.QtWidgets import QCheckBox, QHeaderView, QProgressBar, QTableView, 
 
 from lesionlab.app.gui.desk.catalogue import FILTERS, Arrangement
 from lesionlab.app.gui.desk.desk import Desk
-from lesionlab.app.gui.widgets import TextField, choice, column, named, tab_focused, text_label
+from lesionlab.app.gui.widgets import (
+    TextField,
+    about,
+    choice,
+    column,
+    named,
+    tab_focused,
+    text_label,
+)
 from lesionlab.core.review import SET_ASIDE
 
 MIN_TIMED_IMAGES = 3
-
-
-def about(seconds: float) -> str:
-    if seconds < 50:
-        return "under a minute"
-    minutes = round(seconds / 60)
-    return f"about {minutes} min" if minutes < 90 else f"about {minutes / 60:.1f} h"
 
 
 class ImageList(QWidget):

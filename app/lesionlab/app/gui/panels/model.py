@@ -10,8 +10,7 @@ from lesionlab.app.gui.desk.desk import Desk
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.finetuning import FineTuning
 from lesionlab.app.gui.panels.curve import Curve
-from lesionlab.app.gui.panels.image_list import about
-from lesionlab.app.gui.widgets import button, choice, column, row, tab_focused, text_label
+from lesionlab.app.gui.widgets import about, button, choice, column, row, tab_focused, text_label
 from lesionlab.core.finetuning.material import how_many_more
 from lesionlab.core.finetuning.report import report_path
 from lesionlab.core.finetuning.verdict import read_verdict
