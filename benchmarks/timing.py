@@ -24,5 +24,5 @@ def timed(command: list[object], **environment: str) -> tuple[float, float]:
     )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
-        sys.exit(f"Failed: {command}")
+        sys.exit(f"Failed: {' '.join(map(str, command))}")
     return time.perf_counter() - start, usage.ru_maxrss / 1024

@@ -59,7 +59,7 @@ def is_shown(window: Window, *, drafted: bool = True) -> bool:
 
 def review(window: Window) -> None:
     workspace, steps, clicks = window.workspace, [], []
-    for _ in range(14):
+    for _ in range(30):
         pause(REVIEW_PACE_SECONDS)
         width, height = workspace.desk.image.size
         clicks.append(

@@ -11,7 +11,7 @@ def make_dicom(path, pixels, interpretation="RGB", *, syntax=None, **tags):
     data = pydicom.Dataset()
     data.SOPClassUID, data.SOPInstanceUID = uid.VLEndoscopicImageStorage, uid.generate_uid()
     data.StudyInstanceUID, data.SeriesInstanceUID = uid.generate_uid(), uid.generate_uid()
-    data.Modality, data.PatientID, data.PatientName = "ES", "patient-id-7", "Secret^Name"
+    data.PatientID, data.PatientName = "patient-id-7", "Secret^Name"
     data.set_pixel_data(pixels, interpretation, 8 * pixels.itemsize)
     if syntax == uid.JPEGBaseline8Bit:
         jpeg = io.BytesIO()

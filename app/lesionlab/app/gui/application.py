@@ -1,5 +1,6 @@
 """Starts Qt and shows the window."""
 
+import gc
 import os
 import signal
 import sys
@@ -25,6 +26,7 @@ def create_application() -> QApplication:
     application.setDesktopFileName("lesionlab")
     application.setStyle("Fusion")
     apply_theme()
+    gc.freeze()  # or each full collection would walk all that was imported, and stall the window
     application.setWindowIcon(QIcon(str(resource("icon.png"))))
     return application
 

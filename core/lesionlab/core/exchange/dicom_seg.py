@@ -40,6 +40,7 @@ def write(parcel: Parcel) -> None:
             manufacturer_model_name="LesionLab",
             software_versions=version("lesionlab"),
             device_serial_number="0",
+            content_label="LESIONS",  # by default it is made from Modality, which may be missing
             omit_empty_frames=False,
             specific_character_set="ISO_IR 192",
         ).save_as(parcel.place(f"{item.stem}.seg.dcm"))

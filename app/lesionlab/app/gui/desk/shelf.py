@@ -52,7 +52,9 @@ class Shelf(QObject):
 
     def _put_away(self, image: OpenImage) -> None:
         self._histories.pop(image.id, None)
-        if history := image.document.detach_history():
+        # Checksumming and freeing a large image would delay the next one's first frame.
+        self.worker.submit(lambda: image.document.detach_history(), priority=-1)
+        if history := image.document.history:
             self._histories[image.id] = history
             if len(self._histories) > MAX_HISTORIES:
                 del self._histories[next(iter(self._histories))]
