@@ -125,7 +125,3 @@ def test_calls_that_queue_up_run_as_one_batch_and_get_their_own_answers():
         assert (list(answers), sizes) == ([0, 2, 4, 6, 8, 10], [4, 2])
     with pytest.raises(TypeError):
         batcher(None)
-
-
-def test_a_study_that_chose_an_earlier_bundled_model_gets_its_successor():
-    assert find_model("92285faa7587e0ac") == find_model("m2unet")

@@ -15,7 +15,6 @@ from lesionlab.core.models import manifest as layout
 from lesionlab.core.models.manifest import Manifest, check_weights, read_manifest, write_manifest
 
 DEFAULT_MODEL = "m2unet"
-SUCCESSORS = {"92285faa7587e0ac": "m2unet"}  # ids of earlier bundled models, which studies name
 ARCHIVE_SUFFIX = ".lesionlab-model"
 MAX_ARCHIVE_BYTES = 2 << 30
 MODEL_FILES = (
@@ -65,8 +64,6 @@ def find_model(name_or_path: str | None) -> Model:
     for model in models:
         if wanted in (model.manifest.name, model.manifest.id):
             return model
-    if wanted in SUCCESSORS:
-        return find_model(SUCCESSORS[wanted])
     if (home() / "models" / wanted / layout.MANIFEST_FILE).exists():
         return Model.at(home() / "models" / wanted)
     names = ", ".join(model.manifest.name for model in models)
