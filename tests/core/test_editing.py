@@ -112,7 +112,7 @@ def test_a_mask_is_its_logits_scaled_up(logits, width, height):
 
 
 def test_a_speck_is_dropped_only_beside_a_larger_lesion():
-    logits = np.full((20, 20), -5, np.float32)
+    logits = np.full((80, 80), -5, np.float32)
     logits[2, 2] = 1
     assert without_specks(logits)[2, 2] > 0
     logits[10:12, 10:12] = 1

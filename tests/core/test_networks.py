@@ -58,7 +58,9 @@ def test_tif_lets_each_branch_see_all_of_the_other():
 )
 def test_the_papers_sizes_take_a_training_step(name, millions, monkeypatch):
     # Drawing from a truncated normal takes longer than the step itself.
-    monkeypatch.setattr("timm.layers.weight_init._trunc_normal_", lambda tensor, *_: tensor)
+    monkeypatch.setattr(
+        "timm.layers.weight_init._trunc_normal_", lambda tensor, *_: tensor.uniform_(-0.02, 0.02)
+    )
     recipe = read_recipe(find_recipe(name))
     network = create_network(recipe.network, 64)
     assert size_of(network) / 1e6 == pytest.approx(millions, rel=0.02)
