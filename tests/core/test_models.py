@@ -105,7 +105,7 @@ def test_a_model_of_each_format_still_segments(name):
     pixels, truth = picture(0)
     assert (
         dice(Predictor(model, TorchRuntime(model, "cpu")).predict(Picture.of(pixels)).mask(), truth)
-        > 0.6
+        > 0.8
     )
 
 

@@ -1,6 +1,10 @@
+import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 import tempfile
+import time
 from contextlib import closing
 
 import numpy as np
@@ -101,6 +105,31 @@ def test_a_study_that_cannot_be_opened_is_left_untouched(study, fault):
     with pytest.raises(LesionLabError, match=fault):
         Study(study.folder)
     assert file.read_bytes() == before
+
+
+SAVING_FOREVER = """
+import sys, itertools, pathlib
+from tests.helpers import *
+study = Study(pathlib.Path(sys.argv[1]))
+for seed in itertools.count(int(sys.argv[2])):
+    review(study, "3.png", awkward_mask(seed))
+    print(seed, flush=True)
+"""
+
+
+def test_a_kill_during_saving_loses_no_finished_save(study, pytestconfig):
+    moments, saved = random.Random(0), []
+    for start in range(0, 6000, 1000):
+        command = [sys.executable, "-c", SAVING_FOREVER, study.folder, str(start)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=pytestconfig.rootpath) as child:
+            saved.append(int(child.stdout.readline()))
+            time.sleep(moments.uniform(0, 0.05))
+            child.kill()
+            saved += map(int, child.stdout)
+    study = Study(study.folder)
+    revisions = study.revisions(entries(study)["3.png"].id)
+    stored = {study.revision_mask(revision.id).tobytes() for revision in revisions}
+    assert all(awkward_mask(seed).tobytes() in stored for seed in saved)
 
 
 def test_a_study_of_format_1_opens_whole(tmp_path):

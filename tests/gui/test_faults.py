@@ -1,4 +1,5 @@
 import subprocess
+import time
 from contextlib import suppress
 
 import numpy as np
@@ -10,7 +11,7 @@ from lesionlab.app.gui.dialogs.backups import BackupsDialog
 from lesionlab.app.gui.dialogs.doctor import DoctorDialog
 from lesionlab.core.log import log_file
 from lesionlab.core.study.study import Study
-from tests.helpers import PROGRAM, awkward_mask, make_images, save, saved_mask
+from tests.helpers import PROGRAM, awkward_mask, make_images, review, save, saved_mask, synced
 
 
 @pytest.fixture
@@ -88,6 +89,23 @@ def test_a_damaged_study_offers_the_backup_made_on_closing(user, folder):
     assert np.array_equal(user.mask, painted)
     user.window.restore_action.trigger()
     assert user.dialog(BackupsDialog).list.count() == 1
+
+
+def test_the_oldest_backup_is_not_rotated_away_by_restoring_it(launch, folder):
+    study = synced(folder)
+    for seed in range(4):
+        review(study, "0.png", awkward_mask(seed))
+        time.sleep(0.02)
+        study.back_up()
+        time.sleep(0.02)
+    user = launch(folder)
+    user.window.restore_action.trigger()
+    dialog, before = user.dialog(BackupsDialog), user.workspace
+    dialog.list.setCurrentRow(3)
+    dialog.accept()
+    user.until(lambda: user.workspace not in (None, before), 10)
+    user.wait_for_image()
+    assert np.array_equal(user.mask, awkward_mask(0))
 
 
 def test_an_unexpected_error_is_plain_and_logged_without_its_words(run, folder, monkeypatch):

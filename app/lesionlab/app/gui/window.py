@@ -51,7 +51,9 @@ class Window(QMainWindow):
                 restore(backup)
                 return open_study(folder)
 
-            self._open(restored)
+            # One more backup could rotate the chosen one away, and a restore keeps its own.
+            if self.close_folder(back_up=False):
+                self._open(restored)
 
         self._worker.submit(
             partial(list_backups, folder),
@@ -69,7 +71,7 @@ class Window(QMainWindow):
 
         self._open(prepare)
 
-    def close_folder(self) -> bool:
+    def close_folder(self, *, back_up: bool = True) -> bool:
         """Returns False if the user chose to keep it open."""
         workspace = self.workspace
         if workspace is None:
@@ -85,6 +87,8 @@ class Window(QMainWindow):
             self, "Fine-tuning is still running.", "Stop it"
         ):
             return False
+        if back_up:
+            saver.back_up()
         self.workspace = None
         self.bars.attach(None)
         workspace.shut_down()

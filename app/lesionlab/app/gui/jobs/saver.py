@@ -39,7 +39,7 @@ class Saver(QObject):
         self._retry = QTimer(self, singleShot=True, interval=RETRY_MS)
         self._retry.timeout.connect(self._write_next)
         self._backups = QTimer(self, interval=BACKUP_MS)
-        self._backups.timeout.connect(self._back_up)
+        self._backups.timeout.connect(self.back_up)
         self._backups.start()
 
     @property
@@ -98,7 +98,6 @@ class Saver(QObject):
         self._worker.submit(move, moved, done)
 
     def stop(self) -> None:
-        self._back_up()
         loop = QEventLoop()  # lets the quiet writes finish
         self._worker.submit(lambda: None, lambda _: loop.quit(), priority=2)
         loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
@@ -106,7 +105,7 @@ class Saver(QObject):
         self._backups.stop()
         self._worker.stop()
 
-    def _back_up(self) -> None:
+    def back_up(self) -> None:
         self._worker.submit(self._study.back_up, failed=self.backup_failed.emit, priority=2)
 
     def _queue(self, key: Hashable, write: _Write) -> None:
