@@ -4,7 +4,8 @@ from contextlib import suppress
 
 import numpy as np
 import pytest
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 from lesionlab.app.gui.dialogs.about import AboutDialog
 from lesionlab.app.gui.dialogs.backups import BackupsDialog
@@ -91,6 +92,24 @@ def test_a_damaged_study_offers_the_backup_made_on_closing(user, folder):
     assert user.dialog(BackupsDialog).list.count() == 1
 
 
+def test_a_backup_that_fails_on_closing_is_reported(user, folder):
+    painted, said = paint(user), []
+    user.wait_until_saved()
+    (folder / ".lesionlab/backups").write_text("a file in the folder's place")
+
+    def dismiss():
+        if box := QApplication.activeModalWidget():
+            said.append(box.text())
+            box.accept()
+
+    watch = QTimer(interval=10, timeout=dismiss)
+    watch.start()
+    user.press("Ctrl+W")
+    watch.stop()
+    assert len(said) == 1 and said[0].startswith("No backup was made.")
+    assert np.array_equal(saved_mask(Study(folder), "0.png"), painted)
+
+
 def test_the_oldest_backup_is_not_rotated_away_by_restoring_it(launch, folder):
     study = synced(folder)
     for seed in range(4):
@@ -127,10 +146,10 @@ def help_item(user, text, kind):
 def test_help_checks_the_computer_and_shows_the_licences(launch):
     user = launch()
     about = help_item(user, "About LesionLab", AboutDialog)
-    assert "research and education" in about.text.toPlainText()
+    user.until(lambda: "research and education" in about.text.toPlainText())
     titles = [about.list.item(row).text() for row in range(about.list.count())]
     about.list.setCurrentRow(titles.index("timm"))
-    assert "Apache License" in about.text.toPlainText()
+    user.until(lambda: "Apache License" in about.text.toPlainText())
     about.reject()
     doctor = help_item(user, "Check this computer", DoctorDialog)
     user.until(lambda: doctor.outcome.text() != "Checking…", 280)

@@ -16,7 +16,7 @@ from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.worker import Worker
 from lesionlab.app.gui.panels.welcome import Welcome
 from lesionlab.app.gui.preferences import remember_folder, reviewer, settings
-from lesionlab.app.gui.widgets import ask_text, confirm, tell
+from lesionlab.app.gui.widgets import ask_text, confirm, message_box, tell
 from lesionlab.app.gui.workspace import Workspace
 from lesionlab.core.locations import demo_folder
 from lesionlab.core.study.backups import Backup, list_backups, restore
@@ -81,13 +81,16 @@ class Window(QMainWindow):
         unsaved = (
             "Your latest changes are not saved. Cancel, then choose Save elsewhere, to keep them."
         )
-        if not saver.flush() and not confirm(self, f"{unsaved}\n\n{saver.problem}", "Discard them"):
+        is_saved = saver.flush()
+        if not is_saved and not confirm(self, f"{unsaved}\n\n{saver.problem}", "Discard them"):
             return False
         if workspace.model.job.is_running and not confirm(
             self, "Fine-tuning is still running.", "Stop it"
         ):
             return False
+        backup_failures: list[str] = []
         if back_up:
+            saver.backup_failed.connect(backup_failures.append)
             saver.back_up()
         self.workspace = None
         self.bars.attach(None)
@@ -96,6 +99,8 @@ class Window(QMainWindow):
         workspace.deleteLater()
         self.welcome.refresh()
         self._show_title()
+        if backup_failures and is_saved:  # it waits, since the window may be about to go
+            message_box(self, f"No backup was made. {backup_failures[-1]}").exec()
         return True
 
     def changeEvent(self, event: QEvent) -> None:
