@@ -17,7 +17,8 @@ ABLATIONS = [
     *(replace(M2UNET, upsamplers=count, upsampling="plain") for count in (0, 1, 2)),
     replace(M2UNET, upsamplers=1),
 ]
-SPECS = [DUAL, M2UNET, replace(M2UNET, encoder="caformer_s18", full_size=True), *ABLATIONS]
+HYBRID, PAPER = replace(M2UNET, encoder="hybrid"), replace(M2UNET, encoder="caformer_s18")
+SPECS = [DUAL, M2UNET, HYBRID, replace(PAPER, full_size=True), *ABLATIONS]
 
 
 def size_of(network):
@@ -43,6 +44,16 @@ def test_every_weight_learns_at_any_scale_and_the_refiner_fits(spec):
 
 def test_each_ablation_is_another_network():
     assert len({size_of(create_network(spec, 64)) for spec in SPECS}) == len(SPECS)
+
+
+def test_tif_gives_the_same_in_half_precision():
+    torch.manual_seed(0)
+    fusion = create_network(DUAL, 64).fusions[0].first
+    torch.nn.init.normal_(fusion.qkv.weight, std=0.4)  # so that attention is far from uniform
+    own, other = torch.randn(2, 16, 8, 8), torch.randn(2, 8, 4, 4)
+    exact = fusion(own, other)
+    with torch.autocast("cpu", torch.bfloat16):
+        assert torch.allclose(fusion(own, other), exact, atol=0.05)
 
 
 def test_tif_lets_each_branch_see_all_of_the_other():

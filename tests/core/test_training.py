@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import given, strategies
 from msgspec.structs import replace
+from timm.models import SwinTransformer, VisionTransformer
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.locations import resource
@@ -17,8 +18,9 @@ from lesionlab.core.training.augmentation import augment, cut_patches, without_l
 from lesionlab.core.training.batches import Batches
 from lesionlab.core.training.loop import Trainer
 from lesionlab.core.training.ranks import Ranks
-from lesionlab.core.training.recipe import Augmentation, Schedule, read_recipe
+from lesionlab.core.training.recipe import Augmentation, Schedule, Start, read_recipe
 from lesionlab.core.training.sources import read_pool
+from lesionlab.core.training.starting import starting_network
 from tests.helpers import load, picture
 
 TINY_DUAL = """
@@ -93,6 +95,51 @@ def test_two_ranks_train_a_ds_transunet_from_another_models_encoder(tiny_model, 
     assert sheet.read_text().count("<img") == 40
     assert run("segment", data / "images/100.png", "-o", tmp_path / "out", "--model", model)[0] == 0
     assert load(tmp_path / "out/masks/100.png").any()
+
+
+def test_a_hybrid_starts_as_its_backbone_and_its_early_blocks_learn_slowest(
+    tiny_model, monkeypatch
+):
+    torch.manual_seed(0)
+    vit = VisionTransformer(
+        img_size=320,
+        embed_dim=64,
+        depth=3,
+        num_heads=1,
+        init_values=0.5,
+        reg_tokens=4,
+        no_embed_class=True,
+    )
+    swin = SwinTransformer(embed_dim=16, depths=(2, 2, 2, 2), num_heads=(1, 2, 4, 8))
+    monkeypatch.setattr("timm.create_model", lambda name, **_: {"swin": swin, "vit": vit}[name])
+    run = tiny_run(tiny_model, steps=2, weight_decay=0)
+    recipe = replace(
+        run.recipe,
+        network=replace(run.recipe.network, encoder="hybrid", encoder_depths=(2, 2, 2, 1)),
+        start=Start(backbone="swin", second_backbone="vit", graft_steps=2),
+    )
+    batches, images = Batches(run.pools, recipe, 2), torch.randn(1, 3, 320, 320)
+    network = starting_network(recipe, None, batches, run.device)
+    expected = vit.forward_intermediates(images, [1], intermediates_only=True)[0]
+    assert torch.allclose(network.encoder(images)[2], expected, atol=1e-4)
+
+    Trainer(network, recipe, run.device)._take_step(*batches.at(0))
+    moved = [
+        (ours.mlp.fc1.weight - theirs.mlp.fc1.weight).abs().max().item()
+        for ours, theirs in zip(network.encoder.late.blocks, vit.blocks, strict=True)
+    ]
+    assert 0 < moved[0] < moved[1] < moved[2] < recipe.schedule.encoder_rate
+    with pytest.raises(LesionLabError, match="second_backbone"):
+        starting_network(replace(recipe, start=Start(backbone="swin")), None, batches, run.device)
+
+
+def test_a_recipe_that_goes_on_from_a_model_takes_its_network(tiny_model, tmp_path, run):
+    (recipe := tmp_path / "more.toml").write_text(
+        f'name = "more"\nstart.model = "{tiny_model.as_posix()}"\n'
+        'schedule.steps = 2\npreprocessing.size = 64\ndata = [{path = "data"}]'
+    )
+    assert run("train", recipe, "--data", tiny_model.parent, "-o", tmp_path / "more")[0] == 0
+    assert Model.at(tmp_path / "more").manifest.network == Model.at(tiny_model).manifest.network
 
 
 @given(strategies.integers(0, 10_000))

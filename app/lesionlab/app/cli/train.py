@@ -36,6 +36,8 @@ def train(
     root = data or (Path.cwd() if file.parent == resource("recipes") else file.parent)
     pools = [read_pool(source, root) for source in settings.data]
     parent = find_model(settings.start.model) if settings.start.model else None
+    if parent:
+        settings = settings.going_on_from(parent.manifest.network)
     with joined_ranks(choose_device(device)) as (ranks, own_device):
         job, output = (
             run.Run(settings, pools, parent, own_device, ranks),

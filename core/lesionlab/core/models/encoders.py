@@ -22,12 +22,12 @@ class SwinEncoder(nn.Module):
             window_size=window or size // 32,
             embed_dim=width,
             depths=depths,
-            num_heads=tuple(heads * 2**stage for stage in range(4)),
+            num_heads=tuple(heads * 2**stage for stage in range(len(depths))),
             num_classes=0,
             strict_img_size=False,
         )
         self.stem, self.stages = swin.patch_embed, swin.layers
-        self.widths = [width * 2**stage for stage in range(4)]
+        self.widths = [width * 2**stage for stage in range(len(depths))]
 
     def forward(self, images: Tensor) -> list[Tensor]:
         tokens = self.stem(images)

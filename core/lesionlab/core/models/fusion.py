@@ -27,6 +27,13 @@ def joined(coarse: Tensor, skip: Tensor) -> Tensor:
     return torch.cat([F.interpolate(coarse, skip.shape[2:]), skip.to(coarse.dtype)], 1)
 
 
+def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    # In bfloat16, a CPU's fused kernel takes twice as long as the plain products.
+    if query.is_cpu and query.dtype == torch.bfloat16:
+        return (query * query.shape[-1] ** -0.5 @ key.mT).softmax(-1) @ value
+    return F.scaled_dot_product_attention(query, key, value)
+
+
 class InteractiveFusion(nn.Module):
     """One side of TIF: a Transformer layer over a branch's tokens and a summary of the other's."""
 
@@ -48,9 +55,7 @@ class InteractiveFusion(nn.Module):
         sequence = self.attention_norm(torch.cat([summary.to(tokens.dtype), tokens], 1))
         query, key, value = self.qkv(sequence).unflatten(2, (3, self.heads, -1)).unbind(2)
         # The summary's own output is dropped, so it needs no query.
-        attended = F.scaled_dot_product_attention(
-            query[:, 1:].transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2)
-        )
+        attended = _attend(*(each.transpose(1, 2) for each in (query[:, 1:], key, value)))
         tokens = tokens + self.project(attended.transpose(1, 2).flatten(2))
         tokens = tokens + self.mlp(self.mlp_norm(tokens))
         return tokens.unflatten(1, features.shape[2:]).permute(0, 3, 1, 2)

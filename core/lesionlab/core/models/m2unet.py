@@ -8,8 +8,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lesionlab.core.models.encoders import CAFormerEncoder, SwinEncoder, graft
+from lesionlab.core.models.hybrid import HybridEncoder
 from lesionlab.core.models.network import Network, with_colours
 from lesionlab.core.models.spec import NetworkSpec
+
+Encoder = SwinEncoder | HybridEncoder | CAFormerEncoder
 
 
 class MultiScaleUpsampling(nn.Module):
@@ -62,14 +65,18 @@ def _plain_upsampling(in_width: int, out_width: int) -> nn.Module:
     return nn.Sequential(nn.Conv2d(in_width, out_width, 1, bias=False), nn.Upsample(scale_factor=4))
 
 
+def _create_encoder(spec: NetworkSpec, size: int) -> Encoder:
+    if spec.encoder == "graft":
+        return graft(SwinEncoder(spec.encoder_width, spec.encoder_depths, size, spec.window))
+    if spec.encoder == "hybrid":
+        return HybridEncoder(spec.encoder_width, spec.encoder_depths, size, spec.window)
+    return CAFormerEncoder()
+
+
 class M2UNet(Network):
     def __init__(self, spec: NetworkSpec, size: int) -> None:
         super().__init__()
-        self.encoder = (
-            graft(SwinEncoder(spec.encoder_width, spec.encoder_depths, size, spec.window))
-            if spec.encoder == "graft"
-            else CAFormerEncoder()
-        )
+        self.encoder = _create_encoder(spec, size)
         widths = spec.decoder_widths
         self.skips = nn.ModuleList(
             nn.Sequential(LayerNorm2d(source), nn.Conv2d(source, width, 1))

@@ -11,7 +11,7 @@ from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.models.preprocessing import Preprocessing
 from lesionlab.core.models.spec import NetworkSpec
 
-FORMAT_VERSION = 2  # 1 had fewer settings in `network`, and reads as it is
+FORMAT_VERSION = 3  # earlier ones had fewer choices in `network`, and read as they are
 MANIFEST_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 REFINER_FILE = "clicks.safetensors"

@@ -14,7 +14,7 @@ Variant = Literal["base", "swin-unet", "swin-decoder", "multi-scale", "whole"]
 
 
 class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
-    """The defaults are those of the bundled m2unet: a Swin-T grafted into a MetaFormer."""
+    """The defaults give a Swin-T grafted into a MetaFormer. Format 1 models rely on them."""
 
     architecture: Literal["m2unet", "ds-transunet"] = "m2unet"
     encoder_width: Width = 96
@@ -24,7 +24,7 @@ class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     decoder_widths: tuple[Width, Width, Width, Width] = (128, 96, 64, 48)
 
     # M²UNet only.
-    encoder: Literal["graft", "caformer_s18"] = "graft"
+    encoder: Literal["graft", "hybrid", "caformer_s18"] = "graft"
     full_size: bool = False
     upsamplers: Literal[0, 1, 2] = 2
     upsampling: Literal["multi-scale", "plain"] = "multi-scale"

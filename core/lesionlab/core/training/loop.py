@@ -17,6 +17,7 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.devices import fast_dtype, mixed_precision
 from lesionlab.core.io.atomic import replacing
 from lesionlab.core.metrics import dice
+from lesionlab.core.models.hybrid import GlobalStages
 from lesionlab.core.models.network import Network
 from lesionlab.core.training.batches import Batches, Pool, load_square
 from lesionlab.core.training.losses import LOSSES
@@ -153,8 +154,11 @@ class Trainer:
 
 def _create_optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
     groups: dict[tuple[float, float], list[Tensor]] = {}
+    slowed = [each for each in network.modules() if isinstance(each, GlobalStages)]
+    shares = {parameter: share for each in slowed for parameter, share in each.rate_shares()}
     for name, parameter in network.named_parameters():
         rate = schedule.encoder_rate if name.startswith("encoder.") else schedule.decoder_rate
+        rate *= shares.get(parameter, 1)
         decays = parameter.ndim > 1 and not name.endswith("bias_table")
         groups.setdefault((rate, schedule.weight_decay * decays), []).append(parameter)
     settings = [

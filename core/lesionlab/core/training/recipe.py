@@ -88,6 +88,12 @@ class Recipe(Section, frozen=True):
     clicks: Clicks = Clicks()
     card: dict[str, str] = {}
 
+    def going_on_from(self, network: NetworkSpec) -> "Recipe":
+        """A recipe that trains a whole model further need not repeat its [network]."""
+        if self.start.only_encoder or self.network != NetworkSpec():
+            return self
+        return msgspec.structs.replace(self, network=network)
+
 
 def find_recipe(name_or_path: str, folder: Path = Path()) -> Path:
     bundled = resource("recipes") / f"{name_or_path}.toml"

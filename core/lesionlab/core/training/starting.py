@@ -1,6 +1,8 @@
 """A run's first weights: an earlier model's, or an encoder from pretrained weights."""
 
+import copy
 import warnings
+from typing import Any
 
 import timm
 import torch
@@ -10,7 +12,9 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.devices import mixed_precision
 from lesionlab.core.models.ds_transunet import DSTransUNet
 from lesionlab.core.models.encoders import CONV_STAGES, CAFormerEncoder, SwinEncoder
+from lesionlab.core.models.hybrid import PATCH, POSITION_GRID
 from lesionlab.core.models.library import Model
+from lesionlab.core.models.m2unet import Encoder
 from lesionlab.core.models.network import Network
 from lesionlab.core.models.weights import create_network, load_network
 from lesionlab.core.training.batches import Batches
@@ -21,65 +25,80 @@ warnings.filterwarnings("ignore", module=r"timm\.layers\.interpolate")
 
 GRAFT_RATE = 2e-3
 GRAFT_BATCH_SIZE = 4
-MIN_SHARED = 0.8  # a graft and a Swin differ only in four mixers
+MIN_SHARED = 0.8  # a graft and a Swin differ only in the mixers of two stages
 
 
 def starting_network(
     recipe: Recipe, parent: Model | None, batches: Batches, device: torch.device
 ) -> Network:
     torch.manual_seed(recipe.schedule.seed)
-    network = create_network(recipe.network, recipe.preprocessing.size)
-    if parent is not None and not recipe.start.only_encoder:
+    network, start = create_network(recipe.network, recipe.preprocessing.size), recipe.start
+    if parent is not None and not start.only_encoder:
         if parent.manifest.network != recipe.network:
             raise LesionLabError(f"The recipe's [network] differs from that of {parent.folder}.")
         _take_weights(network, load_network(parent.folder, parent.manifest).state_dict())
-    elif parent is not None or recipe.start.backbone is not None:
-        _start_encoder(network, recipe, parent, batches, device)
+    elif parent is not None or start.backbone is not None:
+        encoder = _primary_encoder(network)
+        if parent is not None:
+            source = _trained_encoder(parent, type(encoder), recipe.preprocessing.size)
+        else:
+            source = _pretrained_encoder(encoder, recipe)
+        _take_weights(encoder, source.state_dict())
+        if source.state_dict().keys() != encoder.state_dict().keys():
+            student, teacher = (_swin_of(each).to(device) for each in (encoder, source))
+            _fit_first_stages(student, teacher.eval(), recipe, batches, device)
+        if isinstance(network, DSTransUNet) and network.encoder.second is not None:
+            _start_second_branch(network.encoder.second, encoder, start.second_backbone)
     return network
 
 
-def _start_encoder(
-    network: Network, recipe: Recipe, parent: Model | None, batches: Batches, device: torch.device
-) -> None:
-    spec, start = recipe.network, recipe.start
-    encoder = _primary_encoder(network)
-    if isinstance(encoder, CAFormerEncoder):
-        if start.backbone is None:
-            raise LesionLabError("A CAFormer encoder starts from a backbone, not another network.")
-        _take_weights(encoder.backbone, _download(start.backbone, features_only=True))
-        return
-    teacher = SwinEncoder(
-        spec.encoder_width, spec.encoder_depths, recipe.preprocessing.size, spec.window
-    )
-    if start.backbone is not None:
-        _take_weights(teacher, _swin_weights(start.backbone))
-        _take_weights(encoder, teacher.state_dict())
-    if parent is not None:
-        # Its encoder has learnt lesions, even where the rest of its network is another.
-        resized = create_network(parent.manifest.network, recipe.preprocessing.size)
-        _take_weights(resized, load_network(parent.folder, parent.manifest).state_dict())
-        donor = _primary_encoder(resized)
-        if not isinstance(donor, SwinEncoder):
-            raise LesionLabError(f"The recipe's encoder differs from that of {parent.folder}.")
-        _take_weights(encoder, (teacher := donor).state_dict())
-    if teacher.state_dict().keys() != encoder.state_dict().keys():
-        _fit_first_stages(encoder.to(device), teacher.to(device).eval(), recipe, batches, device)
-    if isinstance(network, DSTransUNet) and network.encoder.second is not None:
-        name = start.second_backbone
-        state = _swin_weights(name) if name else encoder.state_dict()
-        # A patch of 8 then gives what a patch of 4 gives on the image at half the size.
-        kernel = state["stem.proj.weight"].repeat_interleave(2, 2).repeat_interleave(2, 3) / 4
-        _take_weights(network.encoder.second, state | {"stem.proj.weight": kernel})
+def _primary_encoder(network: Network) -> Encoder:
+    return next(each for each in network.modules() if isinstance(each, Encoder))
 
 
-def _primary_encoder(network: Network) -> SwinEncoder | CAFormerEncoder:
-    return next(m for m in network.modules() if isinstance(m, SwinEncoder | CAFormerEncoder))
+def _swin_of(encoder: Encoder) -> SwinEncoder:
+    return next(each for each in encoder.modules() if isinstance(each, SwinEncoder))
 
 
-def _download(backbone: str, **settings: bool) -> dict[str, Tensor]:
+def _trained_encoder(parent: Model, kind: type[Encoder], size: int) -> Encoder:
+    """It has learnt lesions, even where the rest of its network is another."""
+    resized = create_network(parent.manifest.network, size)
+    if not isinstance(encoder := _primary_encoder(resized), kind):
+        raise LesionLabError(f"The recipe's encoder differs from that of {parent.folder}.")
+    _take_weights(resized, load_network(parent.folder, parent.manifest).state_dict())
+    return encoder
+
+
+def _pretrained_encoder(like: Encoder, recipe: Recipe) -> Encoder:
+    """With the backbones' own mixers, where `like` has grafted ones."""
+    spec, start, source = recipe.network, recipe.start, copy.deepcopy(like)
+    assert start.backbone is not None
+    if isinstance(source, CAFormerEncoder):
+        _take_weights(source.backbone, _download(start.backbone, features_only=True))
+        return source
+    depths = spec.encoder_depths[: len(_swin_of(like).stages)]
+    swin = SwinEncoder(spec.encoder_width, depths, recipe.preprocessing.size, spec.window)
+    _take_weights(swin, _swin_weights(start.backbone))
+    if isinstance(source, SwinEncoder):
+        return swin
+    if start.second_backbone is None:
+        raise LesionLabError("A hybrid encoder needs a second_backbone for its last two stages.")
+    _take_weights(source.late, _vit_weights(start.second_backbone))
+    source.early = swin
+    return source
+
+
+def _start_second_branch(branch: SwinEncoder, primary: Encoder, backbone: str | None) -> None:
+    state = _swin_weights(backbone) if backbone else primary.state_dict()
+    # A patch of 8 then gives what a patch of 4 gives on the image at half the size.
+    kernel = state["stem.proj.weight"].repeat_interleave(2, 2).repeat_interleave(2, 3) / 4
+    _take_weights(branch, state | {"stem.proj.weight": kernel})
+
+
+def _download(backbone: str, **settings: Any) -> dict[str, Tensor]:
     try:
         return timm.create_model(backbone, pretrained=True, **settings).state_dict()
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, TypeError) as error:
         raise LesionLabError(f"The backbone {backbone} cannot be used: {error}") from error
 
 
@@ -87,6 +106,18 @@ def _swin_weights(backbone: str) -> dict[str, Tensor]:
     return {
         name.replace("patch_embed.", "stem.").replace("layers.", "stages."): value
         for name, value in _download(backbone).items()
+    }
+
+
+def _vit_weights(backbone: str) -> dict[str, Tensor]:
+    state = _download(backbone, patch_size=PATCH, img_size=PATCH * POSITION_GRID)
+    if "reg_token" not in state:
+        raise LesionLabError(f"{backbone} is not a DINOv2 with registers.")
+    return state | {
+        "patches.weight": state["patch_embed.proj.weight"],
+        "patches.bias": state["patch_embed.proj.bias"],
+        "positions": state["pos_embed"].mT.unflatten(2, (POSITION_GRID, POSITION_GRID)),
+        "prefix": torch.cat([state["cls_token"], state["reg_token"]], 1),
     }
 
 
@@ -103,7 +134,8 @@ def _take_weights(module: nn.Module, state: dict[str, Tensor]) -> None:
         module.load_state_dict(shared, strict=False)
     except (RuntimeError, AssertionError):
         shared = {}
-    if len(shared) < len(module.state_dict()) * MIN_SHARED:
+    sizes = {name: value.numel() for name, value in module.state_dict().items()}
+    if sum(sizes[name] for name in shared) < sum(sizes.values()) * MIN_SHARED:
         raise LesionLabError("The starting weights do not fit the recipe's [network].")
 
 
