@@ -1,15 +1,19 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from lesionlab.core.batch.workers import this_worker
 from lesionlab.core.io.clips import open_clip
 from lesionlab.core.metrics import dice
+from lesionlab.core.models.library import Model
+from lesionlab.core.models.manifest import write_manifest
 from tests.dicoms import make_dicom, make_video_dicom
 from tests.forms import save_every_form
 from tests.helpers import (
@@ -100,6 +104,15 @@ def test_two_models_results_are_never_mixed(run, tmp_path, tiny_model):
     assert status == 2 and "another model (m2unet)" in said
     assert run(*arguments, "--model", tiny_model, "--overwrite")[0] == 0
     assert {row["model"] for row in read_csv(tmp_path / "out/results.csv")} == {"tiny"}
+
+
+def test_results_from_before_an_upgrade_are_told_from_the_new_models(run, tmp_path, tiny_model):
+    earlier = Model.at(shutil.copytree(tiny_model, tmp_path / "earlier"))
+    write_manifest(earlier.folder, replace(earlier.manifest, name="m2unet"))
+    arguments = "segment", make_images(tmp_path / "in", range(2)), "-o", tmp_path / "out"
+    run(*arguments, "--model", earlier.folder)
+    status, _, said = run(*arguments)
+    assert status == 2 and "m2unet, in another version" in said
 
 
 def test_a_killed_run_is_finished_by_the_next(run, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 import torch
 from hypothesis import given, strategies
 from msgspec.structs import replace
-from timm.models import SwinTransformer, VisionTransformer
+from timm.models import VisionTransformer
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.locations import resource
@@ -97,7 +97,7 @@ def test_two_ranks_train_a_ds_transunet_from_another_models_encoder(tiny_model, 
     assert load(tmp_path / "out/masks/100.png").any()
 
 
-def test_a_hybrid_starts_as_its_backbone_and_its_early_blocks_learn_slowest(
+def test_a_hybrid_starts_as_its_model_and_backbone_and_its_early_blocks_learn_slowest(
     tiny_model, monkeypatch
 ):
     torch.manual_seed(0)
@@ -110,16 +110,18 @@ def test_a_hybrid_starts_as_its_backbone_and_its_early_blocks_learn_slowest(
         reg_tokens=4,
         no_embed_class=True,
     )
-    swin = SwinTransformer(embed_dim=16, depths=(2, 2, 2, 2), num_heads=(1, 2, 4, 8))
-    monkeypatch.setattr("timm.create_model", lambda name, **_: {"swin": swin, "vit": vit}[name])
-    run = tiny_run(tiny_model, steps=2, weight_decay=0)
+    monkeypatch.setattr("timm.create_model", lambda *_, **__: vit)
+    run = tiny_run(tiny_model, steps=2, weight_decay=0, frozen=("encoder.early",))
+    parent, spec = Model.at(tiny_model), run.recipe.network
     recipe = replace(
         run.recipe,
-        network=replace(run.recipe.network, encoder="hybrid", encoder_depths=(2, 2, 2, 1)),
-        start=Start(backbone="swin", second_backbone="vit", graft_steps=2),
+        network=replace(spec, encoder="hybrid", encoder_depths=(*spec.encoder_depths[:2], 2, 1)),
+        start=Start(model="tiny", second_backbone="vit"),
     )
     batches, images = Batches(run.pools, recipe, 2), torch.randn(1, 3, 320, 320)
-    network = starting_network(recipe, None, batches, run.device)
+    network = starting_network(recipe, parent, batches, run.device)
+    trained = load_network(parent.folder, parent.manifest)
+    assert torch.equal(network.head.weight, trained.head.weight)
     expected = vit.forward_intermediates(images, [1], intermediates_only=True)[0]
     assert torch.allclose(network.encoder(images)[2], expected, atol=1e-4)
 
@@ -129,8 +131,12 @@ def test_a_hybrid_starts_as_its_backbone_and_its_early_blocks_learn_slowest(
         for ours, theirs in zip(network.encoder.late.blocks, vit.blocks, strict=True)
     ]
     assert 0 < moved[0] < moved[1] < moved[2] < recipe.schedule.encoder_rate
-    with pytest.raises(LesionLabError, match="second_backbone"):
-        starting_network(replace(recipe, start=Start(backbone="swin")), None, batches, run.device)
+    assert torch.allclose(network.encoder(images)[1], trained.encoder(images)[1], atol=1e-4)
+    for start in Start(backbone="swin"), Start(second_backbone="vit"):
+        with pytest.raises(LesionLabError, match="second_backbone"):
+            starting_network(replace(recipe, start=start), None, batches, run.device)
+    with pytest.raises(LesionLabError, match="freezes"):
+        Trainer(trained, recipe, run.device)
 
 
 def test_a_recipe_that_goes_on_from_a_model_takes_its_network(tiny_model, tmp_path, run):

@@ -1,13 +1,26 @@
+import shutil
 import subprocess
 import sys
 
 import numpy as np
+import pytest
+from msgspec.structs import replace
 from PySide6.QtWidgets import QFileDialog
 
+from lesionlab.app.gui.desk.assistant import EARLIER_MODEL, MODEL
+from lesionlab.app.gui.desk.opening import open_study
 from lesionlab.app.gui.dialogs.models import ModelsDialog
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.core.metrics import dice
-from lesionlab.core.models.library import Model, export_model, list_models
+from lesionlab.core.models.library import (
+    RETIRED_MODELS,
+    Model,
+    export_model,
+    find_model,
+    list_models,
+    next_model_folder,
+)
+from lesionlab.core.models.manifest import write_manifest
 from tests.helpers import PROGRAM, contents, make_dataset, picture, review, synced
 
 
@@ -63,6 +76,27 @@ def test_open_draft_correct_accept_reopen_fine_tune_and_switch(launch, folder):
     user.push(user.workspace.model.back_button)
     assert user.workspace.model.model.currentText() == "m2unet"
     assert contents(folder).items() >= sources.items()
+
+
+@pytest.mark.parametrize("retired", RETIRED_MODELS)
+def test_a_study_and_a_model_that_name_a_retired_model_go_on_with_its_successor(
+    launch, folder, tiny_model, run, retired
+):
+    own = Model.at(shutil.copytree(tiny_model, next_model_folder()))
+    write_manifest(own.folder, replace(own.manifest, lineage=(retired,)))
+    assert "an earlier m2unet → tiny" in run("models", "tiny")[1]
+    study = synced(folder)
+    study.set_setting(MODEL, own.manifest.id)
+    study.set_setting(EARLIER_MODEL, retired)
+    user = launch(folder)
+    user.show_tab("Model")
+    user.push(user.workspace.model.back_button)
+    assert user.workspace.model.model.currentText() == "m2unet"
+    assert user.window.close()
+
+    study.set_setting(MODEL, retired)
+    opened = open_study(folder)
+    assert (opened.model, opened.warnings) == (find_model("m2unet"), [])
 
 
 def test_cancelling_leaves_no_model_and_no_process(launch, folder):

@@ -64,7 +64,11 @@ class Batch:
         model = settings.model.manifest
         changed_clips = set()
         with closing(Journal(folder)) as journal:
-            others = {name for each, name in journal.model_names.items() if each != model.id}
+            others = {
+                f"{name}, in another version" if name == model.name else name
+                for each, name in journal.model_names.items()
+                if each != model.id
+            }
             if others and not settings.overwrite:
                 raise LesionLabError(
                     f"{folder} holds results of another model ({', '.join(sorted(others))}). "

@@ -18,7 +18,9 @@ FULL_PRECISION_CPU_FACTOR = 0.5
 def plan(
     name: str, parent: Model, images: int, device: torch.device, *, new_kind: bool, thorough: bool
 ) -> Recipe:
-    file = "finetune-new-kind.toml" if new_kind else "finetune.toml"
+    manifest = parent.manifest
+    known_kind = "finetune-hybrid" if manifest.network.encoder == "hybrid" else "finetune"
+    file = f"{'finetune-new-kind' if new_kind else known_kind}.toml"
     recipe = read_recipe(resource("recipes") / file)
     affordable: float = recipe.schedule.steps
     if device.type != "cpu":
@@ -27,7 +29,6 @@ def plan(
         affordable *= FULL_PRECISION_CPU_FACTOR
     useful = max(MIN_STEPS, MAX_PASSES * images / recipe.schedule.batch_size)
     steps = round(min(affordable, useful) * (THOROUGH_FACTOR if thorough else 1))
-    manifest = parent.manifest
     card = {"Data": f"{images} of a user's images, after those of the model it started from."}
     card |= {key: text for key, text in manifest.card.items() if key in ("Terms", "Intended use")}
     return replace(

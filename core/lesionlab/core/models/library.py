@@ -15,6 +15,8 @@ from lesionlab.core.models import manifest as layout
 from lesionlab.core.models.manifest import Manifest, check_weights, read_manifest, write_manifest
 
 DEFAULT_MODEL = "m2unet"
+# Earlier releases bundled these, and studies and fine-tuned models still hold their ids.
+RETIRED_MODELS = {"92285faa7587e0ac": "m2unet"}
 ARCHIVE_SUFFIX = ".lesionlab-model"
 MAX_ARCHIVE_BYTES = 2 << 30
 MODEL_FILES = (
@@ -70,6 +72,13 @@ def find_model(name_or_path: str | None) -> Model:
     raise LesionLabError(
         f"There is no model '{wanted}'. Give a model's folder, or one of: {names}."
     )
+
+
+def current_id(stored_id: str | None) -> str | None:
+    """Unless the user kept it, a retired model gives way to the one bundled under its name."""
+    if stored_id in RETIRED_MODELS and all(each.manifest.id != stored_id for each in list_models()):
+        return find_model(RETIRED_MODELS[stored_id]).manifest.id
+    return stored_id
 
 
 def next_model_folder() -> Path:

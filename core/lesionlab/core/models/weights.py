@@ -53,7 +53,8 @@ def _narrow(state: dict[str, Tensor], storage: Storage) -> dict[str, Tensor]:
     stored = {}
     for name, value in state.items():
         value = value.detach().cpu().contiguous()
-        if value.ndim < 2 or value.numel() < MIN_QUANTISED_VALUES:
+        # A leading 1, as in a table of positions, would give all its values one coarse scale.
+        if value.ndim < 2 or len(value) == 1 or value.numel() < MIN_QUANTISED_VALUES:
             stored[name] = value
         elif storage == "float16":
             stored[name] = value.half()

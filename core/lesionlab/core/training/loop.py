@@ -39,6 +39,7 @@ class Trainer:
             raise LesionLabError(f"The batch_size must be a multiple of {ranks.count} processes.")
         self._recipe, self._device, self._ranks = recipe, device, ranks
         self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        _freeze(network, recipe.schedule.frozen)
         self._in_step = ranks.in_step(network)
         self._average = copy.deepcopy(network).eval().requires_grad_(False)
         self._best = copy.deepcopy(self._average)
@@ -150,6 +151,14 @@ class Trainer:
             blank = parameter.new_empty(()) if key == "step" else torch.empty_like(parameter)
             self._optimiser.state[parameter][key] = blank.copy_(value)
         self._modules().load_state_dict(tensors)
+
+
+def _freeze(network: Network, parts: Sequence[str]) -> None:
+    try:
+        for part in parts:
+            network.get_submodule(part).requires_grad_(False)
+    except AttributeError as error:
+        raise LesionLabError(f"The recipe freezes a part that is not there: {error}") from error
 
 
 def _create_optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:

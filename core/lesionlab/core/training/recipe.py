@@ -49,6 +49,7 @@ class Schedule(Section, frozen=True):
     loss: Literal["iou+bce", "jaccard"] = "iou+bce"
     encoder_rate: Positive = 1.5e-4
     decoder_rate: Positive = 1.5e-3
+    frozen: tuple[str, ...] = ()
     weight_decay: Share = 0.03
     warm_up: Share = 0.05
     final_rate: Share = 0.01

@@ -1,6 +1,5 @@
 """A run's first weights: an earlier model's, or an encoder from pretrained weights."""
 
-import copy
 import warnings
 from typing import Any
 
@@ -12,7 +11,7 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.devices import mixed_precision
 from lesionlab.core.models.ds_transunet import DSTransUNet
 from lesionlab.core.models.encoders import CONV_STAGES, CAFormerEncoder, SwinEncoder
-from lesionlab.core.models.hybrid import PATCH, POSITION_GRID
+from lesionlab.core.models.hybrid import PATCH, POSITION_GRID, HybridEncoder
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.m2unet import Encoder
 from lesionlab.core.models.network import Network
@@ -26,6 +25,7 @@ warnings.filterwarnings("ignore", module=r"timm\.layers\.interpolate")
 GRAFT_RATE = 2e-3
 GRAFT_BATCH_SIZE = 4
 MIN_SHARED = 0.8  # a graft and a Swin differ only in the mixers of two stages
+HYBRID_START = "A hybrid encoder starts from an M²UNet `model` and a `second_backbone`."
 
 
 def starting_network(
@@ -33,7 +33,9 @@ def starting_network(
 ) -> Network:
     torch.manual_seed(recipe.schedule.seed)
     network, start = create_network(recipe.network, recipe.preprocessing.size), recipe.start
-    if parent is not None and not start.only_encoder:
+    if recipe.network.encoder == "hybrid" and start.second_backbone is not None:
+        _start_hybrid(network, parent, start.second_backbone)
+    elif parent is not None and not start.only_encoder:
         if parent.manifest.network != recipe.network:
             raise LesionLabError(f"The recipe's [network] differs from that of {parent.folder}.")
         _take_weights(network, load_network(parent.folder, parent.manifest).state_dict())
@@ -45,19 +47,31 @@ def starting_network(
             source = _pretrained_encoder(encoder, recipe)
         _take_weights(encoder, source.state_dict())
         if source.state_dict().keys() != encoder.state_dict().keys():
-            student, teacher = (_swin_of(each).to(device) for each in (encoder, source))
-            _fit_first_stages(student, teacher.eval(), recipe, batches, device)
+            assert isinstance(encoder, SwinEncoder) and isinstance(source, SwinEncoder)
+            _fit_first_stages(encoder.to(device), source.to(device).eval(), recipe, batches, device)
         if isinstance(network, DSTransUNet) and network.encoder.second is not None:
             _start_second_branch(network.encoder.second, encoder, start.second_backbone)
     return network
 
 
+def _start_hybrid(network: Network, parent: Model | None, backbone: str) -> None:
+    """The convolutional stages and the decoder are a graft's; the rest is the backbone."""
+    encoder, own = _primary_encoder(network), network.state_dict()
+    if parent is None or not isinstance(encoder, HybridEncoder):
+        raise LesionLabError(HYBRID_START)
+    trained = load_network(parent.folder, parent.manifest)
+    _take_weights(encoder.early, _primary_encoder(trained).state_dict())
+    _take_weights(encoder.late, _vit_weights(backbone))
+    decoder = {
+        name: value
+        for name, value in trained.state_dict().items()
+        if name in own and own[name].shape == value.shape
+    }
+    network.load_state_dict(decoder, strict=False)
+
+
 def _primary_encoder(network: Network) -> Encoder:
     return next(each for each in network.modules() if isinstance(each, Encoder))
-
-
-def _swin_of(encoder: Encoder) -> SwinEncoder:
-    return next(each for each in encoder.modules() if isinstance(each, SwinEncoder))
 
 
 def _trained_encoder(parent: Model, kind: type[Encoder], size: int) -> Encoder:
@@ -71,21 +85,17 @@ def _trained_encoder(parent: Model, kind: type[Encoder], size: int) -> Encoder:
 
 def _pretrained_encoder(like: Encoder, recipe: Recipe) -> Encoder:
     """With the backbones' own mixers, where `like` has grafted ones."""
-    spec, start, source = recipe.network, recipe.start, copy.deepcopy(like)
-    assert start.backbone is not None
-    if isinstance(source, CAFormerEncoder):
-        _take_weights(source.backbone, _download(start.backbone, features_only=True))
-        return source
-    depths = spec.encoder_depths[: len(_swin_of(like).stages)]
-    swin = SwinEncoder(spec.encoder_width, depths, recipe.preprocessing.size, spec.window)
-    _take_weights(swin, _swin_weights(start.backbone))
-    if isinstance(source, SwinEncoder):
-        return swin
-    if start.second_backbone is None:
-        raise LesionLabError("A hybrid encoder needs a second_backbone for its last two stages.")
-    _take_weights(source.late, _vit_weights(start.second_backbone))
-    source.early = swin
-    return source
+    spec, size, backbone = recipe.network, recipe.preprocessing.size, recipe.start.backbone
+    assert backbone is not None
+    if isinstance(like, HybridEncoder):
+        raise LesionLabError(HYBRID_START)
+    if isinstance(like, CAFormerEncoder):
+        caformer = CAFormerEncoder()
+        _take_weights(caformer.backbone, _download(backbone, features_only=True))
+        return caformer
+    swin = SwinEncoder(spec.encoder_width, spec.encoder_depths, size, spec.window)
+    _take_weights(swin, _swin_weights(backbone))
+    return swin
 
 
 def _start_second_branch(branch: SwinEncoder, primary: Encoder, backbone: str | None) -> None:
@@ -113,10 +123,11 @@ def _vit_weights(backbone: str) -> dict[str, Tensor]:
     state = _download(backbone, patch_size=PATCH, img_size=PATCH * POSITION_GRID)
     if "reg_token" not in state:
         raise LesionLabError(f"{backbone} is not a DINOv2 with registers.")
+    positions = state["pos_embed"].mT
     return state | {
         "patches.weight": state["patch_embed.proj.weight"],
         "patches.bias": state["patch_embed.proj.bias"],
-        "positions": state["pos_embed"].mT.unflatten(2, (POSITION_GRID, POSITION_GRID)),
+        "positions": positions.reshape(1, -1, POSITION_GRID, POSITION_GRID),
         "prefix": torch.cat([state["cls_token"], state["reg_token"]], 1),
     }
 

@@ -7,7 +7,7 @@ from lesionlab.app.gui.desk.assistant import EARLIER_MODEL, MODEL
 from lesionlab.app.gui.desk.desk import LAST_IMAGE
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.discovery import scan
-from lesionlab.core.models.library import Model, find_model
+from lesionlab.core.models.library import Model, current_id, find_model
 from lesionlab.core.study.backups import list_backups
 from lesionlab.core.study.database import DamagedStudyError
 from lesionlab.core.study.records import Entry
@@ -57,9 +57,9 @@ def _read(folder: Path, path: Path) -> Opened:
     else:
         wanted = [entry for entry in entries if str(entry.id) == last]
     try:
-        model = find_model(study.setting(MODEL))
+        model = find_model(current_id(study.setting(MODEL)))
     except LesionLabError:
         model = find_model(None)
         warnings.append("This study's model is not on this computer, so the default is used.")
-    first, earlier = next(iter(wanted or entries), None), study.setting(EARLIER_MODEL)
+    first, earlier = next(iter(wanted or entries), None), current_id(study.setting(EARLIER_MODEL))
     return Opened(study, entries, first, synced.clips, study.labels(), model, earlier, warnings)
