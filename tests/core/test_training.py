@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -11,8 +12,10 @@ from timm.models import VisionTransformer
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.locations import resource
-from lesionlab.core.models.library import Model
-from lesionlab.core.models.weights import load_network
+from lesionlab.core.models.library import Model, find_model
+from lesionlab.core.models.manifest import weights_digest, write_manifest
+from lesionlab.core.models.seen import read_seen, write_seen
+from lesionlab.core.models.weights import load_network, save_weights
 from lesionlab.core.training import run as training
 from lesionlab.core.training.augmentation import augment, cut_patches, without_lesion
 from lesionlab.core.training.batches import Batches
@@ -135,6 +138,9 @@ def test_a_hybrid_starts_as_its_model_and_backbone_and_its_early_blocks_learn_sl
     for start in Start(backbone="swin"), Start(second_backbone="vit"):
         with pytest.raises(LesionLabError, match="second_backbone"):
             starting_network(replace(recipe, start=start), None, batches, run.device)
+    with pytest.raises(LesionLabError, match="encoder differs"):
+        from_hybrid = replace(run.recipe, start=Start(model="m2unet", only_encoder=True))
+        starting_network(from_hybrid, find_model("m2unet"), batches, run.device)
     with pytest.raises(LesionLabError, match="freezes"):
         Trainer(trained, recipe, run.device)
 
@@ -146,6 +152,47 @@ def test_a_recipe_that_goes_on_from_a_model_takes_its_network(tiny_model, tmp_pa
     )
     assert run("train", recipe, "--data", tiny_model.parent, "-o", tmp_path / "more")[0] == 0
     assert Model.at(tmp_path / "more").manifest.network == Model.at(tiny_model).manifest.network
+
+
+def test_teachers_pull_a_model_towards_their_answers_and_pass_on_what_they_saw(
+    tiny_model, tmp_path, run
+):
+    parent = Model.at(tiny_model)
+    teacher = Model.at(shutil.copytree(tiny_model, tmp_path / "teacher"))
+    network = load_network(parent.folder, parent.manifest)
+    network.head.bias.data += 30  # it calls everything a lesion
+    save_weights(network, teacher.folder / "weights.safetensors", "float16")
+    write_manifest(teacher.folder, replace(teacher.manifest, id=weights_digest(teacher.folder)))
+    write_seen(teacher.folder, seen := read_seen(tiny_model)[:1] ^ 255)
+
+    def recipe(name, line):
+        (file := tmp_path / f"{name}.toml").write_text(
+            f'name = "{name}"\n{line}\nstart.model = "{tiny_model.as_posix()}"\n'
+            "schedule = {steps = 20, decoder_rate = 0.02, averaging = 0}\n"
+            'preprocessing.size = 64\ndata = [{path = "data", validation = 0}]'
+        )
+        return "train", file, "--data", tiny_model.parent, "-o", tmp_path / name
+
+    teachers, excess = f'teachers = ["{teacher.folder.as_posix()}"]', {}
+    for name, line in ("alone", ""), ("taught", teachers):
+        assert run(*recipe(name, line))[0] == 0
+        said = run("evaluate", tiny_model.parent / "data", "--model", tmp_path / name, "--json")[1]
+        excess[name] = json.loads(said)["recall"] - json.loads(said)["precision"]
+    assert excess["taught"] > excess["alone"] + 0.2
+    assert (read_seen(tmp_path / "taught") == seen).all(1).any()
+    code, *said = run(*recipe("other", f"{teachers}\npreprocessing.mean = [0, 0, 0]"))
+    assert code != 0 and "another `mean`" in "".join(said)
+
+
+@given(strategies.integers(0, 10_000))
+def test_degrading_changes_the_picture_but_does_not_move_it(seed):
+    coverage = picture(seed % 5, (64, 64))[1] * np.uint8(255)
+    pixels = np.dstack([coverage] * 3)
+    settings = Augmentation(geometry=0, colour=0, sharpness=0, flips=False, degradation=1)
+    degraded, mask = augment(pixels, coverage, 64, settings, np.random.default_rng(seed))
+    assert np.array_equal(mask, coverage) and not np.array_equal(degraded, pixels)
+    centres = [np.argwhere(each > 100).mean(0) for each in (degraded[..., 1], coverage)]
+    assert np.allclose(*centres, atol=1)
 
 
 @given(strategies.integers(0, 10_000))

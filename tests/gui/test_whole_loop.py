@@ -17,6 +17,7 @@ from lesionlab.core.models.library import (
     Model,
     export_model,
     find_model,
+    import_model,
     list_models,
     next_model_folder,
 )
@@ -78,25 +79,38 @@ def test_open_draft_correct_accept_reopen_fine_tune_and_switch(launch, folder):
     assert contents(folder).items() >= sources.items()
 
 
-@pytest.mark.parametrize("retired", RETIRED_MODELS)
+@pytest.mark.parametrize(("retired", "name"), RETIRED_MODELS.items())
 def test_a_study_and_a_model_that_name_a_retired_model_go_on_with_its_successor(
-    launch, folder, tiny_model, run, retired
+    launch, folder, tiny_model, run, retired, name
 ):
     own = Model.at(shutil.copytree(tiny_model, next_model_folder()))
     write_manifest(own.folder, replace(own.manifest, lineage=(retired,)))
-    assert "an earlier m2unet → tiny" in run("models", "tiny")[1]
+    assert f"an earlier {name} → tiny" in run("models", "tiny")[1]
     study = synced(folder)
     study.set_setting(MODEL, own.manifest.id)
     study.set_setting(EARLIER_MODEL, retired)
     user = launch(folder)
     user.show_tab("Model")
     user.push(user.workspace.model.back_button)
-    assert user.workspace.model.model.currentText() == "m2unet"
+    assert user.workspace.model.model.currentText() == name
     assert user.window.close()
 
     study.set_setting(MODEL, retired)
     opened = open_study(folder)
-    assert (opened.model, opened.warnings) == (find_model("m2unet"), [])
+    assert (opened.model, opened.warnings) == (find_model(name), [])
+
+
+def test_a_study_keeps_a_retired_model_that_the_user_imported(
+    folder, tiny_model, tmp_path, monkeypatch
+):
+    earlier = Model.at(shutil.copytree(tiny_model, tmp_path / "earlier"))
+    write_manifest(earlier.folder, replace(earlier.manifest, name="m2unet"))
+    monkeypatch.setitem(RETIRED_MODELS, earlier.manifest.id, "m2unet")
+    export_model(earlier, tmp_path / "kept.lesionlab-model")
+    kept = import_model(tmp_path / "kept.lesionlab-model")
+    synced(folder).set_setting(MODEL, earlier.manifest.id)
+    assert open_study(folder).model == kept
+    assert find_model("m2unet").is_bundled
 
 
 def test_cancelling_leaves_no_model_and_no_process(launch, folder):

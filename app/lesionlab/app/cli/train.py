@@ -38,11 +38,10 @@ def train(
     parent = find_model(settings.start.model) if settings.start.model else None
     if parent:
         settings = settings.going_on_from(parent.manifest.network)
+    teachers = [find_model(name) for name in settings.teachers]
+    output = output or Path(settings.name)
     with joined_ranks(choose_device(device)) as (ranks, own_device):
-        job, output = (
-            run.Run(settings, pools, parent, own_device, ranks),
-            output or Path(settings.name),
-        )
+        job = run.Run(settings, pools, parent, own_device, ranks, teachers)
         if ranks.rank:
             run.assist(job, output)
             return

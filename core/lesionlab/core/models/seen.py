@@ -1,4 +1,4 @@
-"""Fingerprints of every image that trained a model or its ancestors. Those never judge it."""
+"""Fingerprints of every image that trained a model, its ancestors or teachers. None judges it."""
 
 from pathlib import Path
 

@@ -38,6 +38,8 @@ def augment(
         pixels = _recolour(pixels, random)
     if random.random() < settings.sharpness:
         pixels = _refocus(pixels, random)
+    if settings.degradation and random.random() < settings.degradation:
+        pixels = _degrade(pixels, random)
     return pixels, coverage
 
 
@@ -115,3 +117,17 @@ def _refocus(pixels: Pixels, random: Generator) -> Pixels:
         return blurred
     amount = random.uniform(0.3, 1.5)
     return cv2.addWeighted(pixels, 1 + amount, blurred, -amount, 0)
+
+
+def _degrade(pixels: Pixels, random: Generator) -> Pixels:
+    """As older equipment gives it: fewer lines, less contrast, sensor noise and compression."""
+    side = len(pixels)
+    coarse = [round(side * share) for share in random.uniform(0.35, 1, 2)]
+    method = cv2.INTER_AREA if random.random() < 0.5 else cv2.INTER_NEAREST_EXACT
+    small = cv2.resize(pixels, coarse, interpolation=method)
+    contrast = random.uniform(0.7, 1.05)
+    haze = (1 - contrast) * random.uniform(0, 1) * small.mean()
+    noise = random.uniform(0, 5) * random.standard_normal(small.shape, np.float32)
+    small = (small * np.float32(contrast) + haze + noise).clip(0, 255).astype(np.uint8)
+    encoded = cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, int(random.integers(45, 98))])
+    return to_square(np.asarray(cv2.imdecode(encoded[1], cv2.IMREAD_COLOR)), side)

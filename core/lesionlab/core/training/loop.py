@@ -20,7 +20,7 @@ from lesionlab.core.metrics import dice
 from lesionlab.core.models.hybrid import GlobalStages
 from lesionlab.core.models.network import Network
 from lesionlab.core.training.batches import Batches, Pool, load_square
-from lesionlab.core.training.losses import LOSSES
+from lesionlab.core.training.losses import LOSSES, distillation
 from lesionlab.core.training.progress import Progress
 from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe, Schedule
@@ -33,12 +33,20 @@ class Trainer:
     """Trains `network`, keeps a running average of its weights, and the best average so far."""
 
     def __init__(
-        self, network: Network, recipe: Recipe, device: torch.device, ranks: Ranks = Ranks()
+        self,
+        network: Network,
+        recipe: Recipe,
+        device: torch.device,
+        ranks: Ranks = Ranks(),
+        teachers: Sequence[Network] = (),
     ) -> None:
         if recipe.schedule.batch_size % ranks.count:
             raise LesionLabError(f"The batch_size must be a multiple of {ranks.count} processes.")
         self._recipe, self._device, self._ranks = recipe, device, ranks
-        self._network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._network, *self._teachers = (
+            each.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            for each in (network, *teachers)
+        )
         _freeze(network, recipe.schedule.frozen)
         self._in_step = ranks.in_step(network)
         self._average = copy.deepcopy(network).eval().requires_grad_(False)
@@ -84,11 +92,14 @@ class Trainer:
         torch.manual_seed(schedule.seed * 1_000_003 + self._step)
         for group in self._optimiser.param_groups:
             group["lr"] = group["peak_rate"] * rate_factor(self._step, schedule)
+        images = images.to(self._device, non_blocking=True)
         with mixed_precision(self._device):
-            heads = self._in_step.train()(images.to(self._device, non_blocking=True))
+            heads = self._in_step.train()(images)
         weighted = zip(self._network.head_weights, heads, strict=True)
         target, measure = target.to(self._device), LOSSES[schedule.loss]
         loss = torch.stack([weight * measure(logits, target) for weight, logits in weighted]).sum()
+        if self._teachers:
+            loss = loss + distillation(heads[0], self._taught(images))
         if not loss.isfinite():
             raise LesionLabError(f"Training diverged at step {self._step}. Lower the rates.")
         torch.autograd.backward(self._scaler.scale(loss))
@@ -100,6 +111,14 @@ class Trainer:
         self._step += 1
         self._update_average(min(schedule.averaging, self._step / (self._step + 9)))
         return loss.item()
+
+    @torch.no_grad()
+    def _taught(self, images: Tensor) -> Tensor:
+        """The teachers' mean logits, at a quarter of the images' size."""
+        with mixed_precision(self._device):
+            answers = [teacher(images)[0] for teacher in self._teachers]
+        side = images.shape[-1] // 4
+        return torch.stack([F.adaptive_avg_pool2d(each.float(), side) for each in answers]).mean(0)
 
     def _update_average(self, decay: float) -> None:
         average, current = (

@@ -34,6 +34,7 @@ class Augmentation(Section, frozen=True):
     zoom: tuple[Positive, Positive] = (0.65, 1.45)
     colour: Share = 0.8
     sharpness: Share = 0.35
+    degradation: Share = 0.0
     flips: bool = True
     lesion_free: Share = 0.0
     distortion: Share = 0.0
@@ -81,6 +82,7 @@ class Recipe(Section, frozen=True):
     name: str
     storage: Storage = "float16"
     start: Start = Start()
+    teachers: tuple[str, ...] = ()
     network: NetworkSpec = NetworkSpec()
     preprocessing: Preprocessing = Preprocessing()
     data: tuple[Source, ...] = ()

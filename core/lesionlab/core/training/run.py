@@ -22,7 +22,7 @@ from lesionlab.core.models.library import Model
 from lesionlab.core.models.network import Network
 from lesionlab.core.models.refiner import ClickRefiner
 from lesionlab.core.models.seen import read_seen, write_seen
-from lesionlab.core.models.weights import create_network, load_refiner, save_weights
+from lesionlab.core.models.weights import create_network, load_network, load_refiner, save_weights
 from lesionlab.core.parallel import map_in_order
 from lesionlab.core.training.batches import Batches, Pool
 from lesionlab.core.training.clicks import train_refiner
@@ -40,6 +40,14 @@ class Run:
     parent: Model | None
     device: torch.device
     ranks: Ranks = Ranks()
+    teachers: Sequence[Model] = ()
+
+    def __post_init__(self) -> None:
+        own = self.recipe.preprocessing
+        for teacher in self.teachers:
+            theirs = teacher.manifest.preprocessing
+            if (theirs.mean, theirs.std) != (own.mean, own.std):
+                raise LesionLabError(f"The teacher {teacher.folder} has another `mean` or `std`.")
 
 
 def check_output(output: Path) -> None:
@@ -60,10 +68,9 @@ def train(
     examples = [example for pool in run.pools for example in pool.training]
     if recipe.clicks.steps:  # the refiner learns from the validation images too
         examples += [example for pool in run.pools for example in pool.validation]
+    inherited = [read_seen(each.folder if each else None) for each in (parent, *run.teachers)]
     # Reading every file now also finds a bad one before hours are spent.
-    seen = np.vstack(
-        [read_seen(parent.folder if parent else None), *map_in_order(_fingerprint, examples)]
-    )
+    seen = np.vstack([*inherited, *map_in_order(_fingerprint, examples)])
     with _locked(_workspace(run, output)) as workspace:
         network = _train_network(run, workspace, report)
         refiner = None
@@ -99,7 +106,8 @@ def _fingerprint(example: Example) -> Fingerprints:
 def _workspace(run: Run, output: Path) -> Path:
     """Named by all that decides the run, so that a changed run does not resume."""
     examples = [(each.name, each.version) for pool in run.pools for each in pool.training]
-    identity = [run.recipe, run.parent and run.parent.manifest.id, examples]
+    models = [each.manifest.id for each in (run.parent, *run.teachers) if each]
+    identity = [run.recipe, models, examples]
     key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
     return output.with_name(f".{output.name}.training") / key
 
@@ -137,7 +145,8 @@ def _train_network(run: Run, workspace: Path, report: Callable[[Progress], None]
         network = create_network(recipe.network, recipe.preprocessing.size)
     else:
         network = starting_network(recipe, run.parent, batches, run.device)
-    trainer = Trainer(network, recipe, run.device, run.ranks)
+    teachers = [load_network(each.folder, each.manifest) for each in run.teachers]
+    trainer = Trainer(network, recipe, run.device, run.ranks, teachers)
     return trainer.run(batches, run.pools, checkpoint, record)
 
 
