@@ -17,6 +17,7 @@ Image.MAX_IMAGE_PIXELS = None  # check_size holds the limit, with a message that
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
 PNG_DEPTH_OFFSET = 24
 SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
+STRIP_PIXELS = 1 << 16
 
 
 @contextmanager
@@ -98,9 +99,18 @@ def _in_srgb(image: Image.Image, source: Image.Image) -> Pixels:
             profile = ImageCms.ImageCmsProfile(io.BytesIO(embedded))
             if "sRGB" not in (profile.profile.profile_description or ""):
                 srgb = ImageCms.createProfile("sRGB")
-                return np.asarray(
-                    ImageCms.profileToProfile(colours, profile, srgb, outputMode="RGB")
-                )
+                converted = ImageCms.profileToProfile(colours, profile, srgb, outputMode="RGB")
+                colours = converted or colours
         except (OSError, ImageCms.PyCMSError):
             pass  # viewers show such an image as if it had no profile
-    return np.asarray(colours if colours.mode == "RGB" else colours.convert("RGB"))
+    return _rgb_array(colours if colours.mode == "RGB" else colours.convert("RGB"))
+
+
+def _rgb_array(image: Image.Image) -> Pixels:
+    """In strips: converting a large photograph at once holds up the window's thread."""
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    rows = max(1, STRIP_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        pixels[top : top + rows] = np.asarray(strip)
+    return pixels
