@@ -37,10 +37,15 @@ def check(model: Model, device: str) -> bool:
 
     @torch.no_grad()
     def eager(image):
-        return network(torch.from_numpy(image).to(device).permute(0, 3, 1, 2))[0].cpu().numpy()
+        return (
+            network(torch.from_numpy(image).to(device).permute(0, 3, 1, 2))
+            .logits[0, 0]
+            .cpu()
+            .numpy()
+        )
 
     def fast(image):
-        return runtime.segment(image, False)[0]
+        return runtime.segment(image, False).logits
 
     def batched():
         return list(map_in_order(fast, images, for_gpu=True))

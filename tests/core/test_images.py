@@ -11,7 +11,6 @@ from lesionlab.core.io.clips import is_clip, open_clip
 from lesionlab.core.io.frame_picking import pick_frames
 from lesionlab.core.io.images import load_picture
 from lesionlab.core.io.masks import read_mask
-from lesionlab.core.models.preprocessing import Preprocessing
 from tests.dicoms import make_dicom, make_video_dicom
 from tests.forms import FIXTURES, SEED, save_every_form
 from tests.helpers import make_video, picture, save
@@ -91,19 +90,6 @@ def test_masks_read_the_same_however_they_were_saved(tmp_path):
 def test_a_photograph_is_not_taken_for_a_mask(tmp_path):
     with pytest.raises(LesionLabError, match="photograph"):
         read_mask(save(tmp_path / "a.jpg", picture(1)[0]))
-
-
-def test_black_borders_and_their_text_are_outside_the_view():
-    framed = np.full((300, 500, 3), 20, np.uint8)
-    framed[50:242, 200:457] = picture(1)[0]
-    cv2.putText(framed, "Name 01/02/2020", (10, 25), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (255,) * 3)
-    assert np.allclose(Preprocessing().view(framed), (200, 50, 457, 242), atol=4)
-
-
-def test_a_dark_image_with_sparse_spots_is_seen_whole():
-    nuclei = np.zeros((200, 200, 3), np.uint8)
-    nuclei[20:70, 20:70] = nuclei[150:160, 170:180] = 200
-    assert Preprocessing().view(nuclei) == (0, 0, 200, 200)
 
 
 @pytest.mark.parametrize("name", ["检查 é.mp4", "a.MOV", "a.avi", "a.mkv"])

@@ -28,14 +28,16 @@ def size_of(network):
 @pytest.mark.parametrize("spec", SPECS)
 def test_every_weight_learns_at_any_scale_and_the_refiner_fits(spec):
     torch.manual_seed(0)
-    network = create_network(spec, 128)
+    network = create_network(replace(spec, presence=True), 128)
     for side in (96, 160):
-        heads = network(torch.randn(2, 3, side, side))
+        output = network(torch.randn(2, 3, side, side))
+        heads = output.logits, *output.auxiliary
+        assert output.presence.shape == (2,)
         assert len(heads) == len(network.head_weights)
         assert sum(network.head_weights) == pytest.approx(1)
-        sum(head.square().mean() for head in heads).backward()
+        sum(head.square().mean() for head in (*heads, output.presence)).backward()
     assert [name for name, each in network.named_parameters() if each.grad is None] == []
-    logits, *features = network.eval()(torch.randn(1, 3, 128, 128))
+    logits, _, features, _ = network.eval()(torch.randn(1, 3, 128, 128))
     is_full_size = spec.full_size or spec.architecture == "ds-transunet"
     assert logits.shape[-1] == (128 if is_full_size else 32)
     hints = torch.zeros(1, HINT_CHANNELS, 32, 32)

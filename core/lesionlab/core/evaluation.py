@@ -18,6 +18,7 @@ from lesionlab.core.io.masks import check_fits, read_probabilities
 from lesionlab.core.io.pairing import pair
 from lesionlab.core.metrics import Scores, dice, score
 from lesionlab.core.parallel import map_in_order
+from lesionlab.core.study.views import with_drawn_views
 
 WORST_SHOWN = 20
 SHEET_SIDE = 320
@@ -53,7 +54,7 @@ def score_model(predictor: Predictor, examples: Sequence[Example], clicks: int) 
         scores = score(prediction.probabilities(), truth)
         return Scored(example, scores, partial(mask, example), prediction.confidence, by_clicks)
 
-    return map_in_order(scored, examples)
+    return map_in_order(scored, with_drawn_views(examples))
 
 
 def score_files(folder: Path, examples: Sequence[Example]) -> Iterator[Scored]:

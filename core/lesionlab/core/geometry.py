@@ -1,5 +1,6 @@
 """Rectangles on a pixel grid."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 Point = tuple[float, float]  # x, y
@@ -56,3 +57,4 @@ class Box(NamedTuple):
 
 
 NOWHERE = Box(0, 0, 0, 0)
+Views = Mapping[tuple[int, int], Box]  # where the picture is, in images of that width and height

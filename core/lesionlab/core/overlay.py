@@ -40,6 +40,15 @@ def draw_outline(pixels: Pixels, inside: Mask, colour: Colour, thickness: int) -
     tint(pixels, inside - core, colour, 1)
 
 
+def draw_dashed(
+    pixels: Pixels, inside: Mask, colour: Colour, on_dash: Mask, thickness: int
+) -> None:
+    """In place. The outline shows only where `on_dash` is set."""
+    outlined = pixels.copy()
+    draw_outline(outlined, inside, colour, thickness)
+    cv2.copyTo(outlined, on_dash, pixels)
+
+
 def draw_mask(pixels: Pixels, mask: Mask, opacity: float, thickness: int) -> None:
     """In place."""
     extent = bounds(mask)

@@ -1,17 +1,22 @@
 """A model's answer for one image. It is small to store, and gives a mask at any threshold."""
 
+import io
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import cv2
 import numpy as np
+from PIL import Image, PngImagePlugin
 
 from lesionlab.core.arrays import Floats, Mask, Pixels
 from lesionlab.core.geometry import Box
 from lesionlab.core.outlines import bounds
 
 DEFAULT_THRESHOLD = 0.5
+UNLIKELY = 0.2  # under this probability of a lesion, a draft is empty
 OUTSIDE_VIEW = -20.0
+PROBABILITY_KEY = "lesion_probability"
 MAX_SPECK_SHARE = 0.0005
 STEPS_PER_LOGIT = 6  # a byte then spans probabilities from 1e-9 to 1 - 1e-9
 
@@ -33,12 +38,55 @@ def from_bytes_grid(levels: Pixels) -> Floats:
     return (levels.astype(np.float32) - np.float32(127.5)) / np.float32(STEPS_PER_LOGIT)
 
 
+def soft_dice(logits: Floats) -> float:
+    """Between the probabilities and their own mask: 1 when nothing is in doubt."""
+    probability = _sigmoid(cv2.resize(logits, None, fx=2, fy=2))
+    inside = probability > DEFAULT_THRESHOLD
+    if not inside.any():
+        # Most images in a lesion study hold one, so an empty draft is always worth a look.
+        return float(DEFAULT_THRESHOLD - probability.max())
+    return float(2 * probability[inside].sum() / (probability.sum() + inside.sum()))
+
+
 @dataclass(frozen=True)
 class Prediction:
-    logits: Floats  # a coarse grid over `view`
+    outline: Floats  # logits on a coarse grid over `view`, supposing that there is a lesion
     view: Box
     width: int
     height: int
+    lesion_probability: float | None = None  # None from a model that has no presence output
+
+    @property
+    def is_unlikely(self) -> bool:
+        return self.lesion_probability is not None and self.lesion_probability < UNLIKELY
+
+    def candidate(self) -> "Prediction":
+        """The best outline, however unlikely a lesion is."""
+        return replace(self, lesion_probability=None)
+
+    @cached_property
+    def logits(self) -> Floats:
+        """The draft's. Where a lesion is unlikely, no pixel is likelier than that."""
+        if not self.is_unlikely:
+            return self.outline
+        joint = np.maximum(np.float32(self.lesion_probability) * _sigmoid(self.outline), 1e-9)
+        return np.asarray(np.log(joint / (1 - joint)), np.float32)
+
+    def to_png(self) -> bytes:
+        """All but its place in the image."""
+        text, stream = PngImagePlugin.PngInfo(), io.BytesIO()
+        if self.lesion_probability is not None:
+            text.add_text(PROBABILITY_KEY, repr(self.lesion_probability))
+        Image.fromarray(to_bytes_grid(self.outline)).save(
+            stream, "PNG", pnginfo=text, compress_level=1
+        )
+        return stream.getvalue()
+
+    @classmethod
+    def from_png(cls, data: bytes, view: Box, width: int, height: int) -> "Prediction":
+        with PngImagePlugin.PngImageFile(io.BytesIO(data)) as image:
+            text, outline = image.info.get(PROBABILITY_KEY), from_bytes_grid(np.asarray(image))
+        return cls(outline, view, width, height, float(text) if text else None)
 
     def mask(self, threshold: float = DEFAULT_THRESHOLD) -> Mask:
         mask = np.zeros((self.height, self.width), np.uint8)
@@ -69,13 +117,11 @@ class Prediction:
 
     @property
     def confidence(self) -> float:
-        """Soft Dice between the probabilities and their own mask: 1 when nothing is in doubt."""
-        probability = _sigmoid(cv2.resize(self.logits, None, fx=2, fy=2))
-        inside = probability > DEFAULT_THRESHOLD
-        if not inside.any():
-            # Most images in a lesion study hold one, so an empty draft is always worth a look.
-            return float(DEFAULT_THRESHOLD - probability.max())
-        return float(2 * probability[inside].sum() / (probability.sum() + inside.sum()))
+        """From 0 to 1. It is lowest on either side of the line between a draft and none."""
+        probability = 1.0 if self.lesion_probability is None else self.lesion_probability
+        if self.is_unlikely:
+            return 1 - (1 - UNLIKELY) * probability / UNLIKELY
+        return probability * soft_dice(self.outline)
 
 
 def _sigmoid(logits: Floats) -> Floats:

@@ -63,6 +63,7 @@ MENUS: dict[str, list[Action | None]] = {
         ),
         Action("Redo", lambda w: w.editor.change(Document.redo), "Ctrl+Shift+Z Ctrl+Y", "redo"),
         Action("Back to the draft", lambda w: w.editor.change(Document.back_to_draft), "Ctrl+R"),
+        Action("Take the dashed outline", lambda w: w.editor.take_candidate(), "Y"),
         Action("Cancel drawing", lambda w: w.editor.escape(), "Esc"),
         None,
         Action("Fill holes", lambda w: w.editor.reshape(shaping.fill_holes), "I"),
@@ -109,6 +110,7 @@ MENUS: dict[str, list[Action | None]] = {
     "&Model": [
         Action("Segment all", Workspace.segment_all, "Ctrl+G", "auto-fix", in_grid=True),
         Action("Fine-tune", Workspace.fine_tune, "Ctrl+T", "school"),
+        Action("Draw the view…", commands.draw_view),
         Action("Models…", commands.manage_models),
     ],
 }

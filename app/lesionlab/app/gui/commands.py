@@ -36,6 +36,13 @@ def add_frames(workspace: Workspace) -> None:
         )
 
 
+def draw_view(workspace: Workspace) -> None:
+    from lesionlab.app.gui.dialogs.view import ViewDialog
+
+    if image := workspace.desk.image:
+        ViewDialog(image, workspace.assistant, workspace).open()
+
+
 def manage_models(workspace: Workspace) -> None:
     from lesionlab.app.gui.dialogs.models import ModelsDialog
 

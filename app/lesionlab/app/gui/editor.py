@@ -88,6 +88,9 @@ class Editor(QObject):
 
     # Whole lesions
 
+    def take_candidate(self) -> None:
+        self.change(lambda document: document.take_candidate(self.bench.labels.active))
+
     def reshape(self, tool: Callable[[Mask], Patch]) -> None:
         self.change(lambda document: document.apply(tool(document.mask)))
 

@@ -27,6 +27,7 @@ class Record:
     confidence: float | None = None
     lesions: list[dict[str, object]] = field(default_factory=list)
     frames: int | None = None  # how many the clip has
+    lesion_probability: float | None = None
 
     @property
     def is_ok(self) -> bool:

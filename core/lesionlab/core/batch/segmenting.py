@@ -2,6 +2,7 @@
 
 import errno
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, replace
@@ -26,6 +27,7 @@ from lesionlab.core.io.picture import Picture
 from lesionlab.core.measurements import measure
 from lesionlab.core.models.library import Model
 from lesionlab.core.parallel import map_in_order
+from lesionlab.core.study.views import ViewFinder
 
 OUR_NAMES = ("masks", "overlays", "probabilities", "results.csv", "lesions.csv")
 
@@ -53,6 +55,7 @@ class Batch:
             self._all_names = found.images + self._closed
         if not self._all_names:
             raise LesionLabError(f"There are no images in {source}.")
+        self._views = ViewFinder()
         self._stems = output_stems(self._all_names)
         self.names = [name for name in self._all_names if settings.worker.owns(name)]
         self.failures_in_table: int | None = None  # None while another worker is still busy
@@ -154,6 +157,8 @@ class Batch:
         with suppress(OSError):  # reading it will name the cause
             status = (self._root / name).stat()
             stamp = f"{status.st_size}:{status.st_mtime_ns}"
+        if views := self._views.for_file(self._root / name):  # a new view calls for a new mask
+            stamp += f":{zlib.crc32(repr(sorted(views.items())).encode())}"
         return Record(name, None, time.time_ns(), stamp, model.id, model.name)
 
     def _settled(self, blank: Record, files: dict[str, str], journal: Journal) -> Job | None:
@@ -180,7 +185,7 @@ class Batch:
         load: Callable[[], Picture],
     ) -> tuple[Record, bool]:
         try:
-            picture = load()
+            picture = load().with_view_from(self._views.for_file(self._root / blank.image))
             prediction = predictor.predict(picture)
             mask = prediction.mask()
             checksum = self._outputs.write(files, picture, prediction, mask)
@@ -192,7 +197,9 @@ class Batch:
             return _failed(blank, f"Its mask cannot be written ({error.strerror}).")
         lesions = [each.as_row() for each in measure(mask, picture.mm_per_pixel)]
         done = replace(blank, mask=files["masks"], mask_checksum=checksum, files=[*files.values()])
-        return replace(done, confidence=prediction.confidence, lesions=lesions), True
+        probability, confidence = prediction.lesion_probability, prediction.confidence
+        done = replace(done, lesion_probability=probability, confidence=confidence)
+        return replace(done, lesions=lesions), True
 
     def _write_videos(self, changed: set[str]) -> None:
         with closing(Journal(self._outputs.folder)) as journal:

@@ -18,6 +18,7 @@ RESULT_COLUMNS = (
     "frame",
     "lesions",
     "area_px",
+    "lesion_probability",
 )
 LESION_COLUMNS = ("image", "frame", *(name for name in measurements.COLUMNS if name != "label"))
 
@@ -60,4 +61,5 @@ def _result_row(record: Record) -> dict[str, object]:
         return row | {"status": "failed", "message": record.message}
     area = sum(int(str(lesion["area_px"])) for lesion in record.lesions)
     row |= {"mask": record.mask, "status": "ok", "confidence": record.confidence}
+    row["lesion_probability"] = record.lesion_probability
     return row | {"lesions": len(record.lesions), "area_px": area}

@@ -10,7 +10,7 @@ from lesionlab.core.editing.history import History, Step
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.geometry import NOWHERE, Box
 from lesionlab.core.outlines import bounds
-from lesionlab.core.prediction import DEFAULT_THRESHOLD
+from lesionlab.core.prediction import DEFAULT_THRESHOLD, Prediction
 from lesionlab.core.review import REVIEWED, SET_ASIDE, Draft, Origin, State, Status
 
 
@@ -136,6 +136,18 @@ class Document:
             raise LesionLabError("This image has no draft.")
         self.paint(Patch.whole(self.draft.prediction.mask()))
         return self.end_gesture(Status(State.DRAFT, Origin.MODEL), DEFAULT_THRESHOLD)
+
+    @property
+    def candidate(self) -> Prediction | None:
+        """The outline behind a draft that is empty because a lesion is unlikely."""
+        if self.draft and self.draft.prediction.is_unlikely and self.status.is_open_to_drafts:
+            return self.draft.prediction.candidate()
+        return None
+
+    def take_candidate(self, label: int) -> bool:
+        if (candidate := self.candidate) is None:
+            raise LesionLabError("There is no dashed outline to take.")
+        return self.apply(Patch.whole(candidate.mask() * np.uint8(label)))
 
     def undo(self) -> bool:
         self.end_gesture()

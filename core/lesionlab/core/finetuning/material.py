@@ -7,6 +7,7 @@ from pathlib import Path
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.datasets import Example, read_dataset
 from lesionlab.core.study.study import Study
+from lesionlab.core.study.views import with_drawn_views
 
 MIN_IMAGES = 4
 MIN_PATIENT_FOLDERS = 8  # fewer are more likely classes, such as benign/ and malignant/
@@ -48,13 +49,13 @@ def gather(folder: Path) -> Material:
             return studied or _from_study(Study(folder))
         raise
     folders = _patient_folders(folder, [example.name for example in dataset.examples])
-    items = [Item(example, folders.get(example.name)) for example in dataset.examples]
+    items = [Item(each, folders.get(each.name)) for each in with_drawn_views(dataset.examples)]
     return Material(items, set(), dataset.left_out)
 
 
 def _from_study(study: Study) -> Material:
     study.sync()
-    entries = study.entries()
+    entries, views = study.entries(), study.views()
     folders = _patient_folders(study.folder, [entry.name for entry in entries if not entry.clip])
     items, trained = [], set()
     for entry in entries:
@@ -65,7 +66,7 @@ def _from_study(study: Study) -> Material:
             # A reviewed revision never changes, so this is a snapshot however review goes on.
             read_mask = partial(study.revision_mask, entry.revision_id)
             version = f"{entry.content_hash}:{entry.revision_id}"
-            example = Example(entry.name, version, study.path_of(entry), read_mask)
+            example = Example(entry.name, version, study.path_of(entry), read_mask, views)
             items.append(Item(example, patient, entry.changed == 0, entry.split, study, entry.id))
     stale = {
         entry.name: "The image has changed since its review." for entry in entries if entry.stale

@@ -4,7 +4,6 @@ import shutil
 import subprocess
 import threading
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +11,13 @@ import numpy as np
 
 from lesionlab.core.arrays import Floats
 from lesionlab.core.children import own_command
+from lesionlab.core.inference.looks import Look
 from lesionlab.core.inference.quiet_openvino import openvino
 from lesionlab.core.models.library import Model
 from lesionlab.core.parallel import batch_threads
 
-DERIVED_VERSION = 1  # raise it when the networks' code or `deriving` changes what is derived
-NETWORK_FILE, REFINER_FILE = "network.xml", "refiner.xml"
+DERIVED_VERSION = 2  # raise it when the networks' code or `deriving` changes what is derived
+REFINER_FILE = "refiner.xml"
 SHIPPED_FOLDER = "fast"  # in a bundled model's folder, where a frozen build has derived it
 
 
@@ -34,31 +34,47 @@ class OpenVinoRuntime:
         settings |= {"ENABLE_CPU_PINNING": "NO", "CACHE_DIR": str(cached)}
         if for_batch:
             settings["NUM_STREAMS"] = str(batch_threads())
-        core = openvino.Core()
+        self._core, self._folder, self._settings = openvino.Core(), folder, settings
+        self._compiled: dict[str, Any] = {}
+        self._compiling, self._local = threading.Lock(), threading.local()
+        size = model.manifest.preprocessing.sizes[0]
         try:
-            self._network = core.compile_model(folder / NETWORK_FILE, "CPU", settings)
+            network = self._compile(network_file(size))
         except RuntimeError:
             shutil.rmtree(cached, ignore_errors=True)  # damaged: the next start derives it anew
             raise
-        self._compile_refiner = partial(core.compile_model, folder / REFINER_FILE, "CPU", settings)
-        self._refiner: Any = None
-        self._local = threading.local()
         # OpenVINO's bindings can deadlock when two threads make their very first call together.
-        size = model.manifest.preprocessing.size
         self.segment(np.zeros((1, size, size, 3), np.float32), with_features=False)
-        precision = self._network.get_property("INFERENCE_PRECISION_HINT").get_type_name()
+        precision = network.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         self.description = f"OpenVINO on cpu, {precision}"
 
-    def segment(self, image: Floats, with_features: bool) -> list[Floats]:
-        if not hasattr(self._local, "request"):
-            self._local.request = self._network.create_infer_request()
-        outputs = self._local.request.infer([image], share_inputs=True, share_outputs=True)
-        return [each.copy() for each in outputs.to_tuple()[: None if with_features else 1]]
+    def segment(self, image: Floats, with_features: bool) -> Look:
+        request = self._request(network_file(image.shape[1]))
+        outputs = request.infer([image], share_inputs=True, share_outputs=True)
+        return Look.from_outputs(outputs.to_tuple(), with_features)
 
     def refine(self, hints: Floats, features: Sequence[Floats]) -> Floats:
-        self._refiner = self._refiner or self._compile_refiner()
-        logits: Floats = self._refiner.create_infer_request().infer([hints, *features])[0]
+        logits: Floats = self._request(REFINER_FILE).infer([hints, *features])[0]
         return logits
+
+    def _request(self, file: str) -> Any:
+        """Each thread has its own."""
+        requests = vars(self._local)
+        if file not in requests:
+            requests[file] = self._compile(file).create_infer_request()
+        return requests[file]
+
+    def _compile(self, file: str) -> Any:
+        """At its first use: a folder of easy images never needs the larger size."""
+        with self._compiling:
+            if file not in self._compiled:
+                path = self._folder / file
+                self._compiled[file] = self._core.compile_model(path, "CPU", self._settings)
+            return self._compiled[file]
+
+
+def network_file(size: int) -> str:
+    return f"network-{size}.xml"
 
 
 def _derive_apart(model: Model, folder: Path) -> None:

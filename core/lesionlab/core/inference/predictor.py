@@ -5,17 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lesionlab.core.arrays import Floats, Mask
+from lesionlab.core.arrays import Floats, Mask, Pixels
 from lesionlab.core.editing.clicking import Click, take_answer
 from lesionlab.core.editing.document import Patch
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.inference import looks
 from lesionlab.core.inference.runtime import Runtime, start_runtime
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.models.hints import CLICK_WIDTHS, bump, encode_hints
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.manifest import REFINER_FILE
 from lesionlab.core.models.preprocessing import to_square
-from lesionlab.core.prediction import Prediction, from_bytes_grid, to_bytes_grid, without_specks
+from lesionlab.core.prediction import Prediction, from_bytes_grid, to_bytes_grid
 
 CLICKED_LOGIT = 3.0
 
@@ -46,15 +47,29 @@ class Predictor:
 
     def analyse(self, picture: Picture, *, for_clicks: bool = True) -> Analysis:
         preprocessing = self.model.manifest.preprocessing
-        view = preprocessing.view(picture.pixels)
-        square = to_square(picture.pixels[view.slices], preprocessing.size)
-        logits, *features = self.runtime.segment(preprocessing.normalise(square)[None], for_clicks)
-        if not np.isfinite(logits).all():
-            raise LesionLabError("The model's answer is not a number. Its weights are damaged.")
+        view, pixels = preprocessing.crop(picture)
+        square = to_square(pixels, preprocessing.size)
+        if preprocessing.first_size is None:
+            answer = full = self._look(square, for_clicks)
+        else:
+            answer = full = self._look(to_square(square, preprocessing.first_size), False)
+            is_enough = looks.is_enough(answer)
+            if for_clicks or not is_enough:
+                full = self._look(square, for_clicks)
+            if not is_enough:
+                answer = looks.combined(answer, full)
         # Rounded as a study stores it, so that a draft is the same mask before and after saving.
-        grid = from_bytes_grid(to_bytes_grid(without_specks(logits[0, 0])))
-        prediction = Prediction(grid, picture.at_full_size(view), picture.width, picture.height)
-        return Analysis(prediction, features)
+        grid = from_bytes_grid(to_bytes_grid(looks.outline_of(answer)))
+        probability = looks.lesion_probability(answer)
+        prediction = Prediction(grid, view, picture.width, picture.height, probability)
+        return Analysis(prediction, full.features)
+
+    def _look(self, square: Pixels, with_features: bool) -> looks.Look:
+        image = self.model.manifest.preprocessing.normalise(square)[None]
+        look = self.runtime.segment(image, with_features)
+        if not (np.isfinite(look.logits).all() and np.isfinite(look.presence or 0)):
+            raise LesionLabError("The model's answer is not a number. Its weights are damaged.")
+        return look
 
     def click(
         self, analysis: Analysis, mask: Mask, clicks: Sequence[Click], label: int = 1

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from lesionlab.core.arrays import Floats
+from lesionlab.core.inference.looks import Look
 from lesionlab.core.models.library import Model
 
 log = logging.getLogger(__name__)
@@ -19,8 +20,8 @@ class Runtime(Protocol):
 
     description: str
 
-    def segment(self, image: Floats, with_features: bool) -> list[Floats]:
-        """(1, S, S, 3) -> logits (1, 1, G, G), then the refiner's features if they are wanted."""
+    def segment(self, image: Floats, with_features: bool) -> Look:
+        """Takes (1, S, S, 3), at any of the model's sizes."""
 
     def refine(self, hints: Floats, features: Sequence[Floats]) -> Floats: ...
 

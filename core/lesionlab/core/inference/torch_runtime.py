@@ -1,55 +1,77 @@
 """Runs a model in torch, on any device."""
 
+import threading
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lesionlab.core.arrays import Floats
 from lesionlab.core.inference.batching import Batcher
 from lesionlab.core.inference.cuda_graphs import Forward, Graphed
 from lesionlab.core.inference.devices import choose_device, fast_dtype, mixed_precision
+from lesionlab.core.inference.looks import FEATURE_LEVELS, Look
 from lesionlab.core.models.library import Model
+from lesionlab.core.models.network import Network, NetworkOutput
 from lesionlab.core.models.weights import load_network, load_refiner
 
 GPU_BATCH_SIZE = 8
 
 
+class FlatOutputs(nn.Module):
+    """A network as runtimes take it: (B, S, S, 3) -> what `Look.from_outputs` reads."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        output: NetworkOutput = self.network(images.permute(0, 3, 1, 2))
+        presence = () if output.presence is None else (output.presence,)
+        return output.logits, *presence, *output.features
+
+
 class TorchRuntime:
     def __init__(self, model: Model, device: str) -> None:
         self._device = choose_device(device)
-        self._network = load_network(model.folder, model.manifest).to(self._device)
+        self._network = FlatOutputs(load_network(model.folder, model.manifest)).to(self._device)
         refiner = load_refiner(model.folder, model.manifest)
         self._refiner = refiner and refiner.to(self._device)
         is_cuda = self._device.type == "cuda"
-        self._forward: Forward = Graphed(self._eager, self._device) if is_cuda else self._eager
         # On a CPU, torch spreads one image over every core already.
         largest = 1 if self._device.type == "cpu" else GPU_BATCH_SIZE
-        self._batcher = Batcher(self._segment_batch, largest)
+        self._batchers, self._turn = {}, threading.Lock()
+        for size in model.manifest.preprocessing.sizes:
+            forward: Forward = Graphed(self._eager, self._device) if is_cuda else self._eager
+            self._batchers[size] = Batcher(partial(self._segment_batch, forward), largest)
         self.description = f"torch on {self._device}, {fast_dtype(self._device)}"
 
-    def segment(self, image: Floats, with_features: bool) -> list[Floats]:
-        return self._batcher((image, with_features))
+    def segment(self, image: Floats, with_features: bool) -> Look:
+        return self._batchers[image.shape[1]]((image, with_features))
 
     def refine(self, hints: Floats, features: Sequence[Floats]) -> Floats:
         assert self._refiner is not None
-        with self._batcher.turn, torch.no_grad():
+        with self._turn, torch.no_grad():
             inputs = [torch.from_numpy(each).to(self._device) for each in (hints, *features)]
             logits: Floats = self._refiner(*inputs).cpu().numpy()
         return logits
 
     @torch.no_grad()
-    def _segment_batch(self, asked: list[tuple[Floats, bool]]) -> list[list[Floats]]:
+    def _segment_batch(self, forward: Forward, asked: list[tuple[Floats, bool]]) -> list[Look]:
         images, with_features = zip(*asked, strict=True)
-        outputs = self._forward(torch.from_numpy(np.concatenate(images)))
-        arrays = [each.cpu().numpy() for each in outputs[: None if any(with_features) else 1]]
+        with self._turn:
+            outputs = list(forward(torch.from_numpy(np.concatenate(images))))
+            if not any(with_features):  # they are not worth fetching from a GPU
+                outputs[-FEATURE_LEVELS:] = [torch.empty(0)] * FEATURE_LEVELS
+            arrays = [each.cpu().numpy() for each in outputs]
         return [
-            [array[index : index + 1] for array in arrays[: None if wanted else 1]]
+            Look.from_outputs([array[index : index + 1] for array in arrays], wanted)
             for index, wanted in enumerate(with_features)
         ]
 
     def _eager(self, images: Tensor) -> list[Tensor]:
         with mixed_precision(self._device):
-            outputs = self._network(images.to(self._device).permute(0, 3, 1, 2))
+            outputs = self._network(images.to(self._device))
         return [each.float() for each in outputs]

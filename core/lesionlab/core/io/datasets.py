@@ -1,12 +1,13 @@
 """A data set: images and their masks in one folder. Nothing is ever written into one."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
 from lesionlab.core.arrays import Mask
 from lesionlab.core.errors import LesionLabError, concerning
+from lesionlab.core.geometry import Views
 from lesionlab.core.io.discovery import JOURNAL_FOLDER, OUTPUT_MARKER, scan
 from lesionlab.core.io.images import load_picture
 from lesionlab.core.io.masks import check_fits, read_mask
@@ -22,12 +23,13 @@ class Example:
     version: str  # changes when the image or the mask does
     image: Path
     read_mask: Callable[[], Mask]
+    views: Views = field(default_factory=dict)  # those that a user has drawn for its study
 
     def load(self, min_side: int | None = None) -> tuple[Picture, Mask]:
         with concerning(self.name):
             picture, mask = load_picture(self.image, min_side), self.read_mask()
             check_fits(mask, picture.width, picture.height)
-        return picture, mask
+        return picture.with_view_from(self.views), mask
 
 
 @dataclass(frozen=True)

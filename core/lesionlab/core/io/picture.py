@@ -1,6 +1,6 @@
 """A decoded image, and the limits on what is decoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lesionlab.core.arrays import Pixels
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.geometry import Box
+from lesionlab.core.geometry import Box, Views
 
 MAX_PIXELS = 120_000_000
 MAX_SIDE = 30_000
@@ -24,13 +24,24 @@ class Picture:
     height: int
     mm_per_pixel: tuple[float, float] | None = None  # across, down
     patient: str | None = None
+    drawn_view: Box | None = None  # by a user, at the full size
 
     @classmethod
     def of(cls, pixels: Pixels) -> "Picture":
         return cls(pixels, pixels.shape[1], pixels.shape[0])
 
+    def with_view_from(self, views: Views) -> "Picture":
+        return replace(self, drawn_view=views.get((self.width, self.height)))
+
     def at_full_size(self, box: Box) -> Box:
         return box.scaled(self.width / self.pixels.shape[1], self.height / self.pixels.shape[0])
+
+    def at_decoded_size(self, box: Box) -> Box:
+        """Never empty."""
+        height, width = self.pixels.shape[:2]
+        left, top, right, bottom = box.scaled(width / self.width, height / self.height)
+        left, top = min(left, width - 1), min(top, height - 1)
+        return Box(left, top, max(right, left + 1), max(bottom, top + 1)).clipped(width, height)
 
 
 def check_size(width: int, height: int) -> None:

@@ -7,7 +7,8 @@ from torch.nn import functional as F
 
 from lesionlab.core.models.encoders import SwinEncoder
 from lesionlab.core.models.fusion import Branches, StageFusion, convolutions, joined
-from lesionlab.core.models.network import Network, with_colours
+from lesionlab.core.models.network import Network, NetworkOutput, with_colours
+from lesionlab.core.models.presence import PresenceHead
 from lesionlab.core.models.spec import NetworkSpec
 
 DECODER_HEADS = (8, 4, 2)
@@ -72,8 +73,10 @@ class DSTransUNet(Network):
         self.to_half = convolutions(width + half, half, count=1)
         self.to_full = convolutions(half + full, full, count=1)
         self.head = nn.Conv2d(full, 1, 1)
+        deep_widths = widths[-1], spec.decoder_widths[0]
+        self.presence = PresenceHead(deep_widths) if spec.presence else None
 
-    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+    def forward(self, images: Tensor) -> NetworkOutput:
         encoded = self.encoder(images)[-len(self.fusions) :]
         *skips, deepest = (fuse(*each) for fuse, each in zip(self.fusions, encoded, strict=True))
         levels = [deepest]
@@ -85,6 +88,9 @@ class DSTransUNet(Network):
         # The few shallow channels learn a correction far sooner than they learn a whole mask.
         logits = self.head(self.to_full(joined(half, full)))
         logits = logits + F.interpolate(coarse, images.shape[2:], mode="bilinear")
-        if self.training:
-            return logits, self.deep_head(deepest), coarse
-        return logits, with_colours(levels[3], images), levels[2], levels[1]
+        return NetworkOutput(
+            logits,
+            presence=self.presence(logits, levels[:2]) if self.presence else None,
+            features=(with_colours(levels[3], images), levels[2], levels[1]),
+            auxiliary=(self.deep_head(deepest), coarse),
+        )

@@ -9,7 +9,8 @@ from torch.nn import functional as F
 
 from lesionlab.core.models.encoders import CAFormerEncoder, SwinEncoder, graft
 from lesionlab.core.models.hybrid import HybridEncoder
-from lesionlab.core.models.network import Network, with_colours
+from lesionlab.core.models.network import Network, NetworkOutput, with_colours
+from lesionlab.core.models.presence import PresenceHead
 from lesionlab.core.models.spec import NetworkSpec
 
 Encoder = SwinEncoder | HybridEncoder | CAFormerEncoder
@@ -91,9 +92,11 @@ class M2UNet(Network):
             *(DecoderStep(widths[-1], widths[-1]) for _ in range(2 * spec.full_size))
         )
         self.head = nn.Conv2d(widths[-1], 1, 1)
+        deep_widths = self.encoder.widths[:1:-1]
+        self.presence = PresenceHead(deep_widths) if spec.presence else None
 
-    def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        encoded = reversed(self.encoder(images))
+    def forward(self, images: Tensor) -> NetworkOutput:
+        encoded = self.encoder(images)[::-1]
         skips = [skip(feature) for skip, feature in zip(self.skips, encoded, strict=True)]
         levels = [skips[0]]
         for index, step in enumerate(self.steps):
@@ -102,7 +105,6 @@ class M2UNet(Network):
                 added = added + self.upsamplers[index - 1](levels[-2])
             levels.append(step(levels[-1], added))
         logits = self.head(self.to_full_size(levels[3]))
-        if self.training:
-            return (logits,)
+        presence = self.presence(logits, encoded[:2]) if self.presence else None
         coarse = torch.cat([skips[1], levels[1]], 1)
-        return logits, with_colours(levels[3], images), skips[2], coarse
+        return NetworkOutput(logits, presence, (with_colours(levels[3], images), skips[2], coarse))

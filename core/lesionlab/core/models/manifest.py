@@ -11,7 +11,7 @@ from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.models.preprocessing import Preprocessing
 from lesionlab.core.models.spec import NetworkSpec
 
-FORMAT_VERSION = 3  # earlier ones had fewer choices in `network`, and read as they are
+FORMAT_VERSION = 4
 MANIFEST_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 REFINER_FILE = "clicks.safetensors"
@@ -57,6 +57,14 @@ def read_manifest(folder: Path) -> Manifest:
         data = (folder / MANIFEST_FILE).read_bytes()
         if msgspec.json.decode(data, type=_Versioned).format > FORMAT_VERSION:
             raise LesionLabError(f"The model {folder} needs a newer version of LesionLab.")
-        return msgspec.json.decode(data, type=Manifest)
+        return _migrated(msgspec.json.decode(data, type=Manifest))
     except (OSError, msgspec.DecodeError) as error:
         raise LesionLabError(f"The model {folder} cannot be read: {error}") from error
+
+
+def _migrated(manifest: Manifest) -> Manifest:
+    """Formats 1 to 3 had one way to find the view. Otherwise they only had fewer choices."""
+    if manifest.format >= 4:
+        return manifest
+    preprocessing = msgspec.structs.replace(manifest.preprocessing, view="lit")
+    return msgspec.structs.replace(manifest, preprocessing=preprocessing)

@@ -1,19 +1,26 @@
 """What training, inference and the click refiner expect of every architecture."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-class Network(nn.Module):
-    """Takes images (B, 3, S, S).
+class NetworkOutput(NamedTuple):
+    logits: Tensor  # (B, 1, h, h), of the outline
+    presence: Tensor | None  # (B,), the logit of there being a lesion
+    features: tuple[Tensor, ...]  # at strides 4, 8 and 16, for the click refiner
+    auxiliary: tuple[Tensor, ...] = ()  # coarser outlines, which only training uses
 
-    In training it returns the logits (B, 1, h, h) of each head that `head_weights` weighs.
-    Otherwise it returns the first head's, then features at strides 4, 8 and 16 for the refiner.
+
+class Network(nn.Module):
+    """Takes images (B, 3, S, S) and returns a `NetworkOutput`.
+
     Pretrained weights are those under `encoder`.
     """
 
-    head_weights: tuple[float, ...] = (1.0,)
+    head_weights: tuple[float, ...] = (1.0,)  # in the loss: the outline's, then the auxiliary ones'
 
 
 def with_colours(features: Tensor, images: Tensor) -> Tensor:

@@ -22,6 +22,7 @@ class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     window: Depth | None = None  # by default size / 32, so that no stage needs padding
     # From stride 32 to 4 in M²UNet, and from 16 to 2 in DS-TransUNet.
     decoder_widths: tuple[Width, Width, Width, Width] = (128, 96, 64, 48)
+    presence: bool = False  # whether it also gives the probability that there is a lesion
 
     # M²UNet only.
     encoder: Literal["graft", "hybrid", "caformer_s18"] = "graft"
@@ -34,6 +35,10 @@ class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     second_width: Width = 96
     second_depths: Depths = (2, 2, 6, 2)
     merge_width: Width | None = None  # at the first stage; by default the encoder's
+
+    def extends(self, earlier: "NetworkSpec") -> bool:
+        """Whether it is that network, at most with a presence output added."""
+        return self in (earlier, msgspec.structs.replace(earlier, presence=True))
 
     @property
     def feature_widths(self) -> tuple[int, int, int]:

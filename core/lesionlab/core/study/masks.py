@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 from lesionlab.core.geometry import Box
 from lesionlab.core.io.masks import decode_labels, encode_labels
 from lesionlab.core.metrics import dice
-from lesionlab.core.prediction import Prediction, from_bytes_grid, to_bytes_grid
+from lesionlab.core.prediction import Prediction
 from lesionlab.core.review import Draft, Origin, State, Status
 from lesionlab.core.study.database import Database
 from lesionlab.core.study.records import Source, Stored, Work
+from lesionlab.core.study.views import read_views
 
 
 def read_stored(database: Database, source: Source) -> Stored:
@@ -23,9 +24,9 @@ def read_stored(database: Database, source: Source) -> Stored:
         revision = _current_revision(db, source.image_id)
     picture, draft = source.picture, None
     if drafted:
-        logits = from_bytes_grid(decode_labels(drafted[0]))
         view = Box(*json.loads(drafted[1]))
-        draft = Draft(Prediction(logits, view, picture.width, picture.height), *drafted[2:])
+        prediction = Prediction.from_png(drafted[0], view, picture.width, picture.height)
+        draft = Draft(prediction, *drafted[2:])
     if revision is None or revision["mask"] is None:
         state = State(revision["state"]) if revision else State.UNSEEN
         return Stored(
@@ -41,8 +42,11 @@ def read_stored(database: Database, source: Source) -> Stored:
 
 
 def write_draft(database: Database, source: Source, draft: Draft) -> None:
-    """Does nothing where a person or an import has saved a mask."""
+    """Does nothing where a person or an import has saved a mask, or the view has changed."""
+    picture = source.picture
     with database.writing() as db:
+        if read_views(db).get((picture.width, picture.height)) != picture.drawn_view:
+            return
         revision = _current_revision(db, source.image_id)
         if revision is None or revision["mask"] is None:
             _note_source(db, source)
@@ -147,11 +151,10 @@ def _note_source(db: sqlite3.Connection, source: Source) -> None:
 
 def _put_draft(db: sqlite3.Connection, source: Source, draft: Draft) -> None:
     prediction = draft.prediction
-    levels = to_bytes_grid(prediction.logits)
     db.execute(
         "INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?, ?, ?, ?)",
         (
             *(source.image_id, source.content_hash, draft.model_id, draft.model_name),
-            *(prediction.confidence, json.dumps(prediction.view), encode_labels(levels)),
+            *(prediction.confidence, json.dumps(prediction.view), prediction.to_png()),
         ),
     )

@@ -13,12 +13,14 @@ import cv2
 import numpy as np
 
 from lesionlab.core.arrays import Mask
+from lesionlab.core.geometry import Box
 from lesionlab.core.io.atomic import replacing
 from lesionlab.core.io.masks import decode_labels, encode_labels
 from lesionlab.core.study.database import Database
 from lesionlab.core.study.labels import label_value
 from lesionlab.core.study.placement import FRAMES_FOLDER
 from lesionlab.core.study.relatives import Relative
+from lesionlab.core.study.views import read_views, write_view
 
 Row = dict[str, Any]
 Facts = dict[str, list[Any]]
@@ -46,6 +48,7 @@ def take_work(database: Database, relative: Relative) -> None:
             if image["clip"]:
                 _copy_frame(f"{image['content_hash']}.png", relative.database, database)
         merge.take_redactions()
+        merge.take_views()
         record = json.dumps({"stamp": stamp, "facts": merge.facts})
         ours.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (relative.key, record))
 
@@ -121,6 +124,12 @@ class _Merge:
             self.facts[key] = []
             if row not in own and key not in self._we_saw:
                 _insert(self._ours, "INTO redactions", row)
+
+    def take_views(self) -> None:
+        own = read_views(self._ours)
+        for size, view in read_views(self._theirs).items():
+            if settled := self._settle(f"view:{size}", [], [*own.get(size, ())], [*view]):
+                write_view(self._ours, size, Box(*settled))
 
     def _new_image(self, shared_name: str, *, present: bool) -> Row:
         name = self._relative.our_prefix + shared_name

@@ -7,7 +7,7 @@ from typing import Any
 
 from lesionlab.core.arrays import Mask
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.geometry import Box
+from lesionlab.core.geometry import Box, Views
 from lesionlab.core.io.atomic import replacing
 from lesionlab.core.io.discovery import Found, scan
 from lesionlab.core.io.images import content_hash, decode_picture, read_file
@@ -22,6 +22,7 @@ from lesionlab.core.study.labels import label_value
 from lesionlab.core.study.records import Entry, Revision, Source, Stored, Work
 from lesionlab.core.study.relatives import related_folders, relative_in
 from lesionlab.core.study.sharing import take_work
+from lesionlab.core.study.views import read_views, write_view
 
 _ENTRIES = """
 SELECT i.id, name,
@@ -113,7 +114,7 @@ class Study:
         # Taken first: a file that changes during the read then looks changed at the next sync.
         modified = path.stat().st_mtime_ns if path.exists() else 0
         data = read_file(path)
-        picture = decode_picture(path, data, min_side)
+        picture = decode_picture(path, data, min_side).with_view_from(self.views())
         return Source(entry.id, picture, content_hash(data), len(data), modified)
 
     def add_frame(self, clip: str, index: int, picture: Picture) -> None:
@@ -204,6 +205,15 @@ class Study:
         if name.casefold() in others:
             raise LesionLabError(f"There is already a label called {name}.")
         self._execute("UPDATE labels SET name = ? WHERE value = ?", [(name, value)])
+
+    def views(self) -> Views:
+        with self._database.reading() as db:
+            return read_views(db)
+
+    def set_view(self, size: tuple[int, int], view: Box | None) -> None:
+        """With None, the model finds the picture by itself again."""
+        with self._database.writing() as db:
+            write_view(db, size, view)
 
     def redactions(self, width: int, height: int) -> list[Box]:
         rows = self._query(

@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 from numpy.random import Generator
+from PIL import Image
 
 from lesionlab.core.arrays import Pixels
 from lesionlab.core.models.preprocessing import to_square
@@ -11,6 +12,8 @@ from lesionlab.core.training.recipe import Augmentation
 
 LESION_MARGIN = 0.04  # as shares of the side
 MIN_BAND = 0.33
+PARTS_TRIED = 12
+SCOPE_GUIDE_GREEN = (20, 165, 135)
 
 
 def augment(
@@ -19,6 +22,10 @@ def augment(
     """A square image and its 0-255 lesion coverage -> a changed pair of side `size`."""
     if settings.lesion_free and random.random() < settings.lesion_free:
         pixels, coverage = without_lesion(pixels, coverage)
+    if settings.beside_lesion and random.random() < settings.beside_lesion:
+        pixels, coverage = _beside_lesion(pixels, coverage, random)
+    if settings.corner_box and random.random() < settings.corner_box:
+        pixels, coverage = _with_corner_box(pixels, coverage, random)
     if random.random() < settings.geometry:
         matrix = _random_framing(pixels.shape[0], size, settings.zoom, random)
         border = cv2.BORDER_REFLECT_101 if random.random() < 0.3 else cv2.BORDER_CONSTANT
@@ -40,6 +47,8 @@ def augment(
         pixels = _refocus(pixels, random)
     if settings.degradation and random.random() < settings.degradation:
         pixels = _degrade(pixels, random)
+    if settings.few_colours and random.random() < settings.few_colours:
+        pixels = _with_few_colours(pixels, random)
     return pixels, coverage
 
 
@@ -59,6 +68,45 @@ def without_lesion(pixels: Pixels, coverage: Pixels) -> tuple[Pixels, Pixels]:
     band = np.ascontiguousarray(np.rot90(pixels, turns)[:depth])
     filled = cv2.copyMakeBorder(band, 0, side - depth, 0, 0, cv2.BORDER_REFLECT_101)
     return filled, np.zeros_like(coverage)
+
+
+def _beside_lesion(pixels: Pixels, coverage: Pixels, random: Generator) -> tuple[Pixels, Pixels]:
+    """A large part of the image that holds no lesion; failing that, a part that does.
+
+    It gives lesion-free pictures from every hospital, and being enlarged is no sign of one.
+    """
+    side = len(coverage)
+    for _ in range(PARTS_TRIED):
+        height, width = (random.uniform(0.5, 0.8, 2) * side).astype(int)
+        top, left = random.integers((side - height, side - width))
+        part = slice(top, top + height), slice(left, left + width)
+        if not coverage[part].any():
+            break
+    if 0 < coverage[part].sum() < coverage.sum() / 2:
+        return pixels, coverage
+    return to_square(pixels[part], side), to_square(coverage[part], side)
+
+
+def _with_corner_box(pixels: Pixels, coverage: Pixels, random: Generator) -> tuple[Pixels, Pixels]:
+    """As processors draw one for a scope's position. Where it is found, it is blacked out."""
+    height, width = (random.uniform(0.15, 0.38, 2) * len(coverage)).astype(int)
+    box = slice(-height, None), slice(width)
+    if coverage[box].sum() > coverage.sum() / 4:
+        return pixels, coverage
+    pixels, coverage = pixels.copy(), coverage.copy()
+    colours = (0, 0, 0), (0, 0, 0), SCOPE_GUIDE_GREEN, random.integers(256, size=3)
+    pixels[box], coverage[box] = colours[random.integers(len(colours))], 0
+    return pixels, coverage
+
+
+def _with_few_colours(pixels: Pixels, random: Generator) -> Pixels:
+    """As a GIF or an 8-bit PNG holds it: with its own palette, or dithered to a fixed one."""
+    image = Image.fromarray(pixels)
+    if random.random() < 0.7:
+        image = image.quantize(int(random.integers(64, 257)), Image.Quantize.FASTOCTREE)
+        return np.asarray(image.convert("RGB"))
+    larger = image.resize((2 * image.width, 2 * image.height), Image.Resampling.BILINEAR)
+    return np.asarray(larger.convert("P").convert("RGB").reduce(2))
 
 
 def cut_patches(
@@ -122,6 +170,9 @@ def _refocus(pixels: Pixels, random: Generator) -> Pixels:
 def _degrade(pixels: Pixels, random: Generator) -> Pixels:
     """As older equipment gives it: fewer lines, less contrast, sensor noise and compression."""
     side = len(pixels)
+    if random.random() < 0.3:  # the two fields of an interlaced frame, in motion
+        pixels = pixels.copy()
+        pixels[::2] = np.roll(pixels[::2], random.integers(1, 2 + side // 80), axis=1)
     coarse = [round(side * share) for share in random.uniform(0.35, 1, 2)]
     method = cv2.INTER_AREA if random.random() < 0.5 else cv2.INTER_NEAREST_EXACT
     small = cv2.resize(pixels, coarse, interpolation=method)

@@ -13,11 +13,13 @@ from lesionlab.core.io.datasets import Example
 from lesionlab.core.models.preprocessing import Preprocessing, to_square
 from lesionlab.core.parallel import map_in_order
 from lesionlab.core.training.augmentation import augment, cut_patches
+from lesionlab.core.training.pasting import paste
 from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe
 
 ZOOM_HEADROOM = 1.25  # images are kept larger than the input, so that zooming in stays sharp
-CACHE_BYTES = 2 << 30
+CACHE_BYTES = 4 << 30
+DONORS_TRIED = 8
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,15 @@ class Pool:
     training: Sequence[Example]
     validation: Sequence[Example]
     weight: float = 1.0
+    donors: Sequence[str] = ()  # names of the pools whose lesions may be pasted onto its images
 
 
 def load_square(example: Example, preprocessing: Preprocessing, side: int) -> tuple[Pixels, Pixels]:
     """The network's view of an example, and its lesion coverage from 0 to 255."""
     picture, mask = example.load(side)
-    view = preprocessing.view(picture.pixels)
-    coverage = (mask[picture.at_full_size(view).slices] > 0) * np.uint8(255)
-    return to_square(picture.pixels[view.slices], side), to_square(coverage, side)
+    view, pixels = preprocessing.crop(picture)
+    coverage = (mask[view.slices] > 0) * np.uint8(255)
+    return to_square(pixels, side), to_square(coverage, side)
 
 
 class Batches:
@@ -48,6 +51,15 @@ class Batches:
             return load_square(pools[pool].training[index], recipe.preprocessing, side)
 
         self._load = load
+        self._donors = [
+            [
+                (number, index)
+                for number, donor in enumerate(pools)
+                if donor.name in pool.donors
+                for index in range(len(donor.training))
+            ]
+            for pool in pools
+        ]
         weights = np.array([pool.weight for pool in pools])
         schedule = recipe.schedule
         random = np.random.default_rng(schedule.seed)
@@ -79,17 +91,22 @@ class Batches:
         recipe, count = self._recipe, self._recipe.schedule.batch_size
         scales, draws = recipe.augmentation.scales, range(step * count, (step + 1) * count)
         size = max(2, round(recipe.preprocessing.size * scales[step % len(scales)] / 32)) * 32
-        pairs = [
-            augment(
-                *self._load(int(self._sources[draw]), int(self._indices[draw])),
-                size,
-                recipe.augmentation,
-                np.random.default_rng([recipe.schedule.seed, draw]),
-            )
-            for draw in ranks.share(draws)
-        ]
+        pairs = [self._augmented(draw, size) for draw in ranks.share(draws)]
         squares, coverage = (np.stack(part) for part in zip(*pairs, strict=True))
         random = np.random.default_rng([recipe.schedule.seed, step, ranks.rank + 1])
         cut_patches(squares, coverage, recipe.augmentation, random)
         images = torch.from_numpy(recipe.preprocessing.normalise(squares)).permute(0, 3, 1, 2)
         return images, torch.from_numpy(coverage)[:, None] / 255
+
+    def _augmented(self, draw: int, size: int) -> tuple[Pixels, Pixels]:
+        settings, pool = self._recipe.augmentation, int(self._sources[draw])
+        random = np.random.default_rng([self._recipe.schedule.seed, draw])
+        pair, donors = self._load(pool, int(self._indices[draw])), self._donors[pool]
+        # As many again get a decoy.
+        if donors and not pair[1].any() and (chance := random.random()) < 2 * settings.paste:
+            for index in random.integers(len(donors), size=DONORS_TRIED):
+                donor = self._load(*donors[index])
+                if pasted := paste(pair[0], *donor, random, decoy=chance >= settings.paste):
+                    pair = pasted
+                    break
+        return augment(*pair, size, settings, random)

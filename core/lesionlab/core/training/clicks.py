@@ -106,10 +106,11 @@ def _encode_views(
     for step in range(steps):
         images, coverage = batches.at(step)
         with mixed_precision(device):
-            logits, *features = network.to(device).eval()(images.to(device))
+            output = network.to(device).eval()(images.to(device))
         truths = (torch.nn.functional.avg_pool2d(coverage, 2)[:, 0] > 0.5).byte().numpy()
-        for index, predicted in enumerate(_masks_of(logits, len(truths[0]))):
-            kept = [level[index].permute(1, 2, 0).to("cpu", torch.bfloat16) for level in features]
+        for index, predicted in enumerate(_masks_of(output.logits, len(truths[0]))):
+            levels = (level[index].permute(1, 2, 0) for level in output.features)
+            kept = [level.to("cpu", torch.bfloat16) for level in levels]
             views.append(_View(kept, predicted, truths[index]))
     return views
 

@@ -19,8 +19,9 @@ from lesionlab.core.io.atomic import replacing
 from lesionlab.core.metrics import dice
 from lesionlab.core.models.hybrid import GlobalStages
 from lesionlab.core.models.network import Network
+from lesionlab.core.prediction import UNLIKELY
 from lesionlab.core.training.batches import Batches, Pool, load_square
-from lesionlab.core.training.losses import LOSSES, distillation
+from lesionlab.core.training.losses import LOSSES, distillation, total_loss
 from lesionlab.core.training.progress import Progress
 from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe, Schedule
@@ -94,12 +95,12 @@ class Trainer:
             group["lr"] = group["peak_rate"] * rate_factor(self._step, schedule)
         images = images.to(self._device, non_blocking=True)
         with mixed_precision(self._device):
-            heads = self._in_step.train()(images)
-        weighted = zip(self._network.head_weights, heads, strict=True)
-        target, measure = target.to(self._device), LOSSES[schedule.loss]
-        loss = torch.stack([weight * measure(logits, target) for weight, logits in weighted]).sum()
+            output = self._in_step.train()(images)
+        loss = total_loss(
+            output, self._network.head_weights, target.to(self._device), LOSSES[schedule.loss]
+        )
         if self._teachers:
-            loss = loss + distillation(heads[0], self._taught(images))
+            loss = loss + distillation(output.logits, self._taught(images))
         if not loss.isfinite():
             raise LesionLabError(f"Training diverged at step {self._step}. Lower the rates.")
         torch.autograd.backward(self._scaler.scale(loss))
@@ -116,7 +117,7 @@ class Trainer:
     def _taught(self, images: Tensor) -> Tensor:
         """The teachers' mean logits, at a quarter of the images' size."""
         with mixed_precision(self._device):
-            answers = [teacher(images)[0] for teacher in self._teachers]
+            answers = [teacher(images).logits for teacher in self._teachers]
         side = images.shape[-1] // 4
         return torch.stack([F.adaptive_avg_pool2d(each.float(), side) for each in answers]).mean(0)
 
@@ -134,9 +135,12 @@ class Trainer:
             square, coverage = load_square(example, preprocessing, preprocessing.size)
             image = torch.from_numpy(preprocessing.normalise(square[None])).permute(0, 3, 1, 2)
             with mixed_precision(self._device):
-                logits = self._average(image.to(self._device))[0]
-            logits = F.interpolate(logits.float(), coverage.shape, mode="bilinear")
-            scores.append(dice(logits[0, 0].cpu().numpy() > 0, coverage > 127))
+                output = self._average(image.to(self._device))
+            logits = F.interpolate(output.logits.float(), coverage.shape, mode="bilinear")
+            mask = logits[0, 0].cpu().numpy() > 0
+            if output.presence is not None and output.presence.sigmoid().item() < UNLIKELY:
+                mask[:] = False
+            scores.append(dice(mask, coverage > 127))
         return float(np.mean(self._ranks.gather(scores)))
 
     def _modules(self) -> torch.nn.ModuleDict:

@@ -1,12 +1,35 @@
 """What training minimises."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import torch
 from torch import Tensor
 from torch.nn import functional as F
+
+from lesionlab.core.models.network import NetworkOutput
 
 EDGE_WINDOW = 31
 EDGE_WEIGHT = 5
 JACCARD_SMOOTHING = 0.7
 TEMPERATURE = 3.0
+PRESENCE_WEIGHT = 0.3
+
+Loss = Callable[[Tensor, Tensor], Tensor]
+
+
+def total_loss(
+    output: NetworkOutput, head_weights: Sequence[float], target: Tensor, measure: Loss
+) -> Tensor:
+    losses = []
+    if output.presence is not None:
+        measure = partial(_gentle_on_empty_masks, measure)
+        wanted = has_lesions(target).float()
+        entropy = F.binary_cross_entropy_with_logits(output.presence.float(), wanted)
+        losses.append(PRESENCE_WEIGHT * entropy)
+    for weight, logits in zip(head_weights, (output.logits, *output.auxiliary), strict=True):
+        losses.append(weight * measure(logits, target))
+    return torch.stack(losses).sum()
 
 
 def weighted_iou_and_bce(logits: Tensor, target: Tensor) -> Tensor:
@@ -20,6 +43,22 @@ def weighted_iou_and_bce(logits: Tensor, target: Tensor) -> Tensor:
     union = ((probability + target) * weight).sum(per_image) - overlap
     iou = (overlap + 1) / (union + 1)
     return (entropy.sum(per_image) / weight.sum(per_image) + 1 - iou).mean()
+
+
+def _gentle_on_empty_masks(measure: Loss, logits: Tensor, target: Tensor) -> Tensor:
+    """For a network with a presence output, whose outline need not fall silent.
+
+    An overlap loss on an empty mask drives all logits far down, and faint lesions with them.
+    """
+    has_lesion = has_lesions(target)
+    loss = F.softplus(logits[~has_lesion].float()).mean((1, 2, 3)).sum()
+    if has_lesion.any():
+        loss = loss + has_lesion.sum() * measure(logits[has_lesion], target[has_lesion])
+    return loss / len(logits)
+
+
+def has_lesions(target: Tensor) -> Tensor:
+    return target.amax((1, 2, 3)) > 0.5
 
 
 def jaccard(logits: Tensor, target: Tensor) -> Tensor:

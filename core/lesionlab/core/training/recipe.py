@@ -27,6 +27,7 @@ class Source(Section, frozen=True):
     validation_path: str | None = None
     group_pattern: str | None = None
     group_table: str | None = None
+    donors: tuple[str, ...] = ()  # paths of the sources whose lesions are pasted onto its images
 
 
 class Augmentation(Section, frozen=True):
@@ -37,6 +38,10 @@ class Augmentation(Section, frozen=True):
     degradation: Share = 0.0
     flips: bool = True
     lesion_free: Share = 0.0
+    beside_lesion: Share = 0.0
+    paste: Share = 0.0
+    corner_box: Share = 0.0
+    few_colours: Share = 0.0
     distortion: Share = 0.0
     cut_out: Share = 0.0
     cut_mix: Share = 0.0
@@ -88,14 +93,23 @@ class Recipe(Section, frozen=True):
     data: tuple[Source, ...] = ()
     augmentation: Augmentation = Augmentation()
     schedule: Schedule = Schedule()
+    calibration_views: Whole = 0
     clicks: Clicks = Clicks()
     card: dict[str, str] = {}
 
+    def __post_init__(self) -> None:
+        paths = {source.path for source in self.data}
+        if unknown := {path for source in self.data for path in source.donors} - paths:
+            raise ValueError(f"the donor {min(unknown)} is not among the [[data]]")
+
     def going_on_from(self, network: NetworkSpec) -> "Recipe":
         """A recipe that trains a whole model further need not repeat its [network]."""
-        if self.start.only_encoder or self.network != NetworkSpec():
+        if self.start.only_encoder or not self.network.extends(NetworkSpec()):
             return self
-        return msgspec.structs.replace(self, network=network)
+        presence = network.presence or self.network.presence
+        return msgspec.structs.replace(
+            self, network=msgspec.structs.replace(network, presence=presence)
+        )
 
 
 def find_recipe(name_or_path: str, folder: Path = Path()) -> Path:

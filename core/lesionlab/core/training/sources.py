@@ -21,7 +21,7 @@ def read_pool(source: Source, root: Path) -> Pool:
         training, validation = split_by_group(examples, source.validation, _grouping(source, root))
     if not training:
         raise LesionLabError(f"{source.path} has no images left to train on after validation.")
-    return Pool(source.path, training, validation, source.weight)
+    return Pool(source.path, training, validation, source.weight, source.donors)
 
 
 def split_by_group(

@@ -36,7 +36,7 @@ def starting_network(
     if recipe.network.encoder == "hybrid" and start.second_backbone is not None:
         _start_hybrid(network, parent, start.second_backbone)
     elif parent is not None and not start.only_encoder:
-        if parent.manifest.network != recipe.network:
+        if not recipe.network.extends(parent.manifest.network):
             raise LesionLabError(f"The recipe's [network] differs from that of {parent.folder}.")
         _take_weights(network, load_network(parent.folder, parent.manifest).state_dict())
     elif parent is not None or start.backbone is not None:

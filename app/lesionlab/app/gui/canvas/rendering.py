@@ -11,11 +11,12 @@ from lesionlab.app.gui.canvas.viewport import Viewport
 from lesionlab.app.gui.desk.open_image import OpenImage
 from lesionlab.core.arrays import Floats, Mask, Pixels
 from lesionlab.core.geometry import Box
-from lesionlab.core.overlay import DEFAULT_OPACITY, draw_mask, draw_outline, tint
+from lesionlab.core.overlay import DEFAULT_OPACITY, draw_dashed, draw_mask, draw_outline, tint
 
 SHARP_FROM_ZOOM = 4  # from here on, the image's pixels show as squares
 DOUBT_BANDS = ((3.0, 0.25), (1.2, 0.35))  # logits from the threshold, and the tint they add
 DOUBT, ADDED, REMOVED, SECOND = (255, 234, 0), (40, 110, 255), (255, 234, 0), (255, 255, 255)
+CANDIDATE, DASH = (255, 255, 255), 7
 
 
 class Layer(StrEnum):
@@ -67,8 +68,18 @@ def render(
         )
         thickness = max(2, round(1.5 * ratio))
         _draw_layer(pixels, mask, image, look.layer, (columns, rows))
+        if look.instead is None and (candidate := image.document.candidate):
+            inside = (candidate.logits_at(columns, rows) > 0).view(np.uint8)
+            draw_dashed(pixels, inside, CANDIDATE, _dashes(area, round(DASH * ratio)), thickness)
         draw_mask(pixels, mask, look.opacity if look.layer != Layer.DIFFERENCE else 0, thickness)
     return area, pixels
+
+
+def _dashes(area: Box, length: int) -> Mask:
+    """A chequerboard fixed to the screen, so that dashes meet where rectangles are repainted."""
+    across = (np.arange(area.left, area.right) // length % 2).astype(np.uint8)
+    down = (np.arange(area.top, area.bottom) // length % 2).astype(np.uint8)
+    return np.asarray(down[:, None] ^ across)
 
 
 def _pixels_under(

@@ -15,6 +15,7 @@ from lesionlab.app.gui.jobs.segment_all import SegmentAll
 from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.clicking import Click
 from lesionlab.core.editing.document import Patch
+from lesionlab.core.geometry import Box
 from lesionlab.core.inference.predictor import Analysis, Predictor
 from lesionlab.core.models.library import Model
 from lesionlab.core.prediction import Prediction
@@ -64,6 +65,19 @@ class Assistant(QObject):
             e for e in self._desk.catalogue.entries() if everything or e.draft_model_id
         )
         self.model_changed.emit()
+
+    def set_view(self, size: tuple[int, int], view: Box | None) -> None:
+        """Redrafts the images of that size that no person has touched."""
+        desk = self._desk
+        drafted = {entry.id for entry in desk.catalogue.entries() if entry.draft_model_id}
+
+        def redraft() -> None:
+            everything, entries = self.segment_all.is_running, desk.catalogue.entries()
+            self.segment_all.start(e for e in entries if everything or e.id in drafted)
+
+        desk.saver.write(partial(desk.study.set_view, size, view))
+        if desk.saver.flush():
+            desk.reload(redraft)
 
     def show_second_opinion(self, model: Model | None) -> None:
         self.second_model = model

@@ -73,12 +73,13 @@ class Desk(QObject):
         ]
         return list({entry.id: entry for entry in likely if entry}.values())
 
-    def reload(self) -> None:
+    def reload(self, done: Callable[[], object] = lambda: None) -> None:
         """After something other than the desk has written to the study."""
 
         def show(entries: list[Entry]) -> None:
             self.catalogue.replace(entries)
             self._show(self.entry or self.catalogue.beside(None, 0))
+            done()
 
         self.forget_images()
         self.shelf.worker.submit(self.study.entries, show, self.said.emit)

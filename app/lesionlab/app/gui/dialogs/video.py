@@ -81,7 +81,8 @@ class VideoDialog(Dialog):
         self.view.show_pixels(picture.pixels)
 
         def outline(predictor: Predictor) -> Pixels:
-            return overlaid(picture.pixels, predictor.predict(picture).mask(), PREVIEW_SIDE)
+            prediction = predictor.predict(picture.with_view_from(self._desk.study.views()))
+            return overlaid(picture.pixels, prediction.mask(), PREVIEW_SIDE)
 
         self._drafter.ask(outline, partial(self._outlined, picture), None, ON_SCREEN, key="video")
 

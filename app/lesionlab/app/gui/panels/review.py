@@ -53,7 +53,10 @@ class ReviewPanel(QWidget):
             lines.append("The mask was imported.")
         elif draft and status.state == State.DRAFT:
             confidence = draft.prediction.confidence
-            if (draft.prediction.logits > 0).any():
+            if draft.prediction.is_unlikely:
+                title = "Draft: a lesion is unlikely"
+                lines.append("Press N if there is none, or Y to take the dashed outline.")
+            elif (draft.prediction.logits > 0).any():
                 title += ": look closely" * (confidence < UNSURE_BELOW)
                 lines.append(f"By {draft.model_name}, confidence {confidence:.0%}.")
             else:

@@ -1,0 +1,55 @@
+"""A network's answers at one or two input sizes, made into one grid and one probability."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lesionlab.core.arrays import Floats
+from lesionlab.core.prediction import soft_dice, without_specks
+
+FEATURE_LEVELS = 3
+SURE_OUTLINE = 0.95
+SURE_PRESENCE = 3.0  # a logit
+SECOND_LOOK_WEIGHT = 0.65
+CANDIDATE_PEAK = 2.0  # a logit
+
+
+class Look(NamedTuple):
+    logits: Floats  # (G, G)
+    presence: float | None  # a logit
+    features: Sequence[Floats] = ()  # the click refiner's, each (1, C, H, W)
+
+    @classmethod
+    def from_outputs(cls, outputs: Sequence[Floats], with_features: bool) -> "Look":
+        """From a runtime's outputs for one image, which it may reuse afterwards."""
+        logits, *presence = outputs[:-FEATURE_LEVELS]
+        features = [each.copy() for each in outputs[-FEATURE_LEVELS:]] if with_features else []
+        return cls(logits[0, 0].copy(), presence[0].item() if presence else None, features)
+
+
+def is_enough(first: Look) -> bool:
+    """Whether it shows a lesion so plainly that a larger input would change little."""
+    is_there = first.presence is None or first.presence >= SURE_PRESENCE
+    return is_there and soft_dice(first.logits) >= SURE_OUTLINE
+
+
+def combined(first: Look, second: Look) -> Look:
+    """Their errors differ, so the mean is better than the second alone."""
+    weight, logits = SECOND_LOOK_WEIGHT, cv2.resize(first.logits, second.logits.shape)
+    presence = None
+    if first.presence is not None and second.presence is not None:
+        presence = (1 - weight) * first.presence + weight * second.presence
+    return Look((1 - weight) * logits + weight * second.logits, presence)
+
+
+def outline_of(look: Look) -> Floats:
+    """Where presence decides whether there is a lesion, the outline always offers its best."""
+    shortfall = 0 if look.presence is None else max(0, CANDIDATE_PEAK - look.logits.max())
+    return without_specks(look.logits + np.float32(shortfall))
+
+
+def lesion_probability(look: Look) -> float | None:
+    return None if look.presence is None else (1 + math.tanh(look.presence / 2)) / 2
