@@ -22,6 +22,7 @@ from timing import HERE, lesionlab, timed
 
 IMAGES = 100
 LAUNCHES = 5
+ALTERNATIONS = 3
 # Each library has its own switch.
 AVX2_ONLY = {
     "OV_CPU_MAX_ISA": "AVX2",
@@ -44,14 +45,19 @@ def make_sets(data: Path, scratch: Path) -> None:
 
 def batch(data: Path, scratch: Path, **environment: str) -> None:
     for folder in (scratch / "endoscopy", scratch / "dermoscopy"):
-        out = Path(tempfile.mkdtemp(dir=scratch))
-        timed(lesionlab("segment", min(folder.glob("*.jpg")), "-o", out / "warm"), **environment)
-        ours, peak = timed(lesionlab("segment", folder, "-o", out / "ours"), **environment)
-        plain, _ = timed(
-            [sys.executable, HERE / "baseline.py", folder, out / "plain"], **environment
-        )
+        out, runs = Path(tempfile.mkdtemp(dir=scratch)), []
+        timed(lesionlab("segment", folder, "-o", out / "warm"), **environment)
+        for number in range(ALTERNATIONS):
+            ours, peak = timed(lesionlab("segment", folder, "-o", out / f"{number}"), **environment)
+            baseline = [sys.executable, HERE / "baseline.py", folder, out / f"plain-{number}"]
+            plain, _ = timed(baseline, **environment)
+            runs.append((ours, peak, plain, plain / ours))
+        ours, peak, plain, ratio = map(statistics.median, zip(*runs, strict=True))
+        each = ", ".join(f"{run[-1]:.1f}" for run in runs)
         print(
-            f"{folder.name}: {ours:.1f} s, {peak:.0f} MB; plain {plain:.1f} s; {plain / ours:.1f}x"
+            f"{folder.name}: {ours:.1f} s, {peak:.0f} MB; plain {plain:.1f} s; "
+            f"{ratio:.1f}x, the median of {each}",
+            flush=True,
         )
 
 

@@ -38,7 +38,7 @@ def plan(
         preprocessing=manifest.preprocessing,
         schedule=replace(recipe.schedule, steps=steps),
         card=card,
-    )
+    ).at_its_own_sizes()
 
 
 def with_half_the_batch(recipe: Recipe) -> Recipe:

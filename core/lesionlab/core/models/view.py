@@ -14,17 +14,24 @@ DARK_LEVEL = 36  # some processors draw their "black" frame as dark grey
 MAX_FRAME_REDNESS = 7  # tissue in shadow is as dark as a frame, but red
 DIM_LEVEL = 72
 TEXT_STROKE = 5
+MAX_TEXT_HEIGHT = 14
 
 PANEL_COLOURS = 5
 PANEL_TOLERANCE = 10
+VIVID_TOLERANCE, VIVID_LEAD = 30, 70
 MIN_PANEL_AREA = 600
 MIN_PANEL_EDGE = 52
-SHARP_STEP = 26
+SHARP_STEP = 16
 MAX_SOFT_SHARE = 0.25
 MIN_BOX_FILL = 0.7
+MAX_DRAWING_GAP = 15
 
 MIN_STRAIGHT_SHARE = 0.25
+MAX_STRAY_SHARE = 0.45
 MIN_INSET_SIDE = 20
+MAX_INSET_SHARE = 0.5  # of the picture's height
+MIN_INSET_STEP = 0.08
+MIN_MAIN_SHARE = 0.4
 MIN_LIT_SHARE_OF_VIEW = 0.5
 MIN_VIEW_SHARE_OF_IMAGE = 0.15
 
@@ -65,18 +72,21 @@ def _panels(probe: Pixels, lit: Mask) -> list[Mask]:
         if 16 * counts.max() < MIN_PANEL_AREA:  # a colour may lie across several bins
             break
         colour = flat[bins == counts.argmax()].mean(axis=0)
-        counts[bins[np.abs(flat - colour).max(axis=1) <= PANEL_TOLERANCE]] = 0
+        # Compression frays vivid greens and blues, and no tissue is near them.
+        is_vivid = colour.max() - colour[0] > VIVID_LEAD
+        tolerance = VIVID_TOLERANCE if is_vivid else PANEL_TOLERANCE
+        counts[bins[np.abs(flat - colour).max(axis=1) <= tolerance]] = 0
         distance = _largest_channel(cv2.absdiff(probe, np.append(colour, 0)))
-        area = _opened((distance <= PANEL_TOLERANCE).view(np.uint8))
+        area = _opened((distance <= tolerance).view(np.uint8))
         if cv2.countNonZero(area) < MIN_PANEL_AREA:
             continue
-        is_sharp = distance >= SHARP_STEP
+        is_sharp = distance >= tolerance + SHARP_STEP
         around = cv2.dilate(area, np.ones((7, 7), np.uint8)) > cv2.dilate(area, None)
-        around &= (distance > PANEL_TOLERANCE) & (lit > 0)
+        around &= (distance > tolerance) & (lit > 0)
         # Text, and the picture's own shadows, blur the outline of a dim grey panel.
         is_dim_grey = colour.max() <= DIM_LEVEL and colour[0] - colour.min() <= MAX_FRAME_REDNESS
-        is_drawn = is_dim_grey or (around & ~is_sharp).sum() <= MAX_SOFT_SHARE * around.sum()
-        if is_drawn and _has_straight_edge(area > 0, is_sharp):
+        is_crisp = (around & ~is_sharp).sum() <= MAX_SOFT_SHARE * around.sum()
+        if (is_crisp or is_dim_grey or is_vivid) and _has_straight_edge(area > 0, is_sharp):
             panels.append(area)
     return panels
 
@@ -92,14 +102,18 @@ def _has_straight_edge(area: NDArray[np.bool_], is_sharp: NDArray[np.bool_]) -> 
 
 def _boxes_in(panel: Mask) -> list[Box]:
     """Those parts of it that are rectangles, whatever is drawn on them."""
-    joined = cv2.morphologyEx(panel, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+    padded = np.pad(panel, gap := MAX_DRAWING_GAP)
+    joined = cv2.morphologyEx(padded, cv2.MORPH_CLOSE, np.ones((gap, gap), np.uint8))
     return [
         box.grown(1).clipped(PROBE_SIDE, PROBE_SIDE)
-        for area, box, piece in _pieces(joined)
-        if area >= max(MIN_PANEL_AREA, MIN_BOX_FILL * piece.size)
-        and piece[piece.shape[0] // 3 : -piece.shape[0] // 3].mean() >= MIN_BOX_FILL
-        and piece.size < PROBE_SIDE**2 / 2
+        for area, box, piece in _pieces(joined[gap:-gap, gap:-gap])
+        if area >= MIN_PANEL_AREA and _is_rectangle(piece)
     ]
+
+
+def _is_rectangle(piece: NDArray[np.bool_]) -> bool:
+    parts = piece, piece[2:6], piece[-6:-2], piece[:, 2:6], piece[:, -6:-2]
+    return min(piece.shape) > MAX_TEXT_HEIGHT and all(part.mean() >= MIN_BOX_FILL for part in parts)
 
 
 def _main_picture(lit: Mask) -> Box:
@@ -107,12 +121,13 @@ def _main_picture(lit: Mask) -> Box:
     pieces = _pieces(lit)
     if not pieces:
         return whole
-    (_, main, shape), *others = pieces
+    (area, main, shape), *others = pieces
+    is_plainly_main = area >= MIN_MAIN_SHARE * lit.size
     view = main
     for _, box, piece in others:
         # A shadow can cut a polyp off from the rest, but not along straight lines.
-        straight = sum(margin is not None for margin in _straight_margins(piece))
-        if straight < 3 or min(piece.shape) < MIN_INSET_SIDE:
+        is_text = is_plainly_main and min(piece.shape) <= MAX_TEXT_HEIGHT
+        if not is_text and _straight_margins(piece).count(None) > 1:
             view = view.joined(box)
     # What lies beyond a straight side is not part of the picture, even if it touches it.
     sides = zip(view, main, _straight_margins(shape), (1, 1, -1, -1), strict=True)
@@ -132,9 +147,26 @@ def _straight_margins(piece: NDArray[np.bool_]) -> list[int | None]:
         middle = int(starts[count * 2 // 5 : count * 3 // 5 + 1].min())
         on_it = np.abs(starts - middle - 0.5) < 1
         # A box over one corner leaves the picture's own side further out, for many lines.
-        is_side = on_it.mean() >= MIN_STRAIGHT_SHARE and (starts < middle - 2).mean() < 0.45
-        margins.append(middle if is_side and middle < lines.shape[1] / 3 else None)
+        is_side = (
+            on_it.mean() >= MIN_STRAIGHT_SHARE and (starts < middle - 2).mean() < MAX_STRAY_SHARE
+        )
+        side = middle if is_side and middle < lines.shape[1] / 3 else None
+        margins.append(_beyond_inset(lines) or side)
     return margins
+
+
+def _beyond_inset(lines: NDArray[np.bool_]) -> int | None:
+    """Where a small rectangle that touches the start of the lines ends, if one does."""
+    count = len(lines)
+    lengths = count - lines[::-1].argmax(axis=0) - lines.argmax(axis=0)
+    end = int((lengths > MAX_INSET_SHARE * count).argmax())
+    if not MIN_INSET_SIDE <= end < lines.shape[1] / 2:
+        return None
+    if lines[[3, -4], end // 2].any():  # it may be the picture itself, beside a large box
+        return None
+    inset = lengths[2 : end - 3]
+    is_level = np.median(inset) >= inset.max() - 3
+    return end if is_level and lengths[end] - inset.max() >= MIN_INSET_STEP * count else None
 
 
 def _pieces(mask: Mask) -> list[tuple[int, Box, NDArray[np.bool_]]]:

@@ -102,6 +102,12 @@ class Recipe(Section, frozen=True):
         if unknown := {path for source in self.data for path in source.donors} - paths:
             raise ValueError(f"the donor {min(unknown)} is not among the [[data]]")
 
+    def at_its_own_sizes(self) -> "Recipe":
+        """Its steps take in turn the sizes at which the model will look at images."""
+        scales = tuple(size / self.preprocessing.size for size in self.preprocessing.sizes)
+        augmentation = msgspec.structs.replace(self.augmentation, scales=scales)
+        return msgspec.structs.replace(self, augmentation=augmentation)
+
     def going_on_from(self, network: NetworkSpec) -> "Recipe":
         """A recipe that trains a whole model further need not repeat its [network]."""
         if self.start.only_encoder or not self.network.extends(NetworkSpec()):

@@ -25,6 +25,7 @@ from lesionlab.core.models.seen import read_seen, write_seen
 from lesionlab.core.models.weights import create_network, load_network, load_refiner, save_weights
 from lesionlab.core.parallel import map_in_order
 from lesionlab.core.training.batches import Batches, Pool
+from lesionlab.core.training.calibration import calibrate
 from lesionlab.core.training.clicks import train_refiner
 from lesionlab.core.training.loop import Trainer
 from lesionlab.core.training.progress import Progress
@@ -43,6 +44,9 @@ class Run:
     teachers: Sequence[Model] = ()
 
     def __post_init__(self) -> None:
+        can_calibrate = self.recipe.network.presence and any(p.validation for p in self.pools)
+        if self.recipe.calibration_views and not can_calibrate:
+            raise LesionLabError("`calibration_views` needs `presence` and validation images.")
         own = self.recipe.preprocessing
         for teacher in self.teachers:
             theirs = teacher.manifest.preprocessing
@@ -73,6 +77,8 @@ def train(
     seen = np.vstack([*inherited, *map_in_order(_fingerprint, examples)])
     with _locked(_workspace(run, output)) as workspace:
         network = _train_network(run, workspace, report)
+        if recipe.calibration_views:
+            calibrate(network, run.pools, recipe, run.device)
         refiner = None
         if parent and not recipe.start.only_encoder:
             refiner = load_refiner(parent.folder, parent.manifest)
