@@ -256,3 +256,11 @@ def test_a_picture_inside_any_clip_gives_the_same_mask(run, tmp_path):
     masks = [load(out / row["mask"]) for row in read_csv(out / "results.csv")]
     assert len(masks) == 13
     assert min(dice(mask, load(out / "masks/still.png")) for mask in masks) >= 0.97
+
+
+def test_overlays_do_not_change_the_masks_of_large_photographs(run, tmp_path):
+    photo = save(tmp_path / "in/a.jpg", picture(0, (1400, 1320))[0])
+    for name, options in {"plain": [], "with": ["--overlays"]}.items():
+        assert run("segment", photo, "-o", tmp_path / name, *options)[0] == 0
+    assert contents(tmp_path / "plain/masks") == contents(tmp_path / "with/masks")
+    assert load(tmp_path / "with/overlays/a.jpg").shape == (1320, 1400, 3)

@@ -117,8 +117,7 @@ class Batch:
             elif settled := self._settled(blank, files, journal):
                 yield settled
             else:
-                min_side = None if self._outputs.overlays else self._predictor.min_side
-                load = partial(load_picture, path, min_side)
+                load = partial(load_picture, path)
                 yield partial(self._segment, self._predictor, blank, files, load)
 
     def _clip_jobs(self, path: Path, whole: Record, journal: Journal) -> Iterator[Job]:
@@ -143,7 +142,7 @@ class Batch:
                 except LesionLabError as error:
                     yield partial(_failed, blank, str(error))
                 else:
-                    yield partial(self._segment, predictor, blank, files, partial(_same, picture))
+                    yield partial(self._segment, predictor, blank, files, partial(_frame, picture))
 
     def _is_current(self, record: Record) -> bool:
         if self._settings.worker.owns(record.image):
@@ -182,12 +181,15 @@ class Batch:
         predictor: Predictor,
         blank: Record,
         files: dict[str, str],
-        load: Callable[[], Picture],
+        load: Callable[[int | None], Picture],
     ) -> tuple[Record, bool]:
         try:
-            picture = load().with_view_from(self._views.for_file(self._root / blank.image))
+            views = self._views.for_file(self._root / blank.image)
+            picture = load(predictor.min_side).with_view_from(views)
             prediction = predictor.predict(picture)
             mask = prediction.mask()
+            if "overlays" in files and picture.pixels.shape[1] != picture.width:
+                picture = load(None)  # only now, so that overlays do not change the masks
             checksum = self._outputs.write(files, picture, prediction, mask)
         except LesionLabError as error:
             return _failed(blank, str(error))
@@ -215,6 +217,10 @@ class Batch:
 
 def _has_mask(record: Record | None) -> bool:
     return bool(record and record.mask)
+
+
+def _frame(picture: Picture, _min_side: int | None) -> Picture:
+    return picture
 
 
 def _same(value: Same) -> Same:

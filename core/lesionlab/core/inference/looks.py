@@ -14,7 +14,7 @@ FEATURE_LEVELS = 3
 SURE_OUTLINE = 0.95
 SURE_PRESENCE = 3.0  # a logit
 SECOND_LOOK_WEIGHT = 0.65
-CANDIDATE_PEAK = 2.0  # a logit
+CANDIDATE_PEAK, WIDENING_BY_DOUBT, MAX_WIDENING = 2.0, 4.0, 2.5  # logits
 
 
 class Look(NamedTuple):
@@ -46,9 +46,15 @@ def combined(first: Look, second: Look) -> Look:
 
 
 def outline_of(look: Look) -> Floats:
-    """Where presence decides whether there is a lesion, the outline always offers its best."""
-    shortfall = 0 if look.presence is None else max(0, CANDIDATE_PEAK - look.logits.max())
-    return without_specks(look.logits + np.float32(shortfall))
+    """Where presence decides whether there is a lesion, the outline always offers its best.
+
+    In doubt a network draws too little, so the outline also widens with the doubt.
+    """
+    logits = look.logits
+    if look.presence is not None:
+        widening = min(MAX_WIDENING, WIDENING_BY_DOUBT * (1 - soft_dice(logits)))
+        logits = logits + np.float32(max(widening, CANDIDATE_PEAK - logits.max()))
+    return without_specks(logits)
 
 
 def lesion_probability(look: Look) -> float | None:
