@@ -154,6 +154,22 @@ def test_a_recipe_that_goes_on_from_a_model_takes_its_network(tiny_model, tmp_pa
     assert Model.at(tmp_path / "more").manifest.network == Model.at(tiny_model).manifest.network
 
 
+def test_a_recipe_starts_from_the_mean_of_several_models(tiny_model, tmp_path, run):
+    other = Model.at(shutil.copytree(tiny_model, tmp_path / "other"))
+    network = load_network(other.folder, other.manifest)
+    network.head.bias.data += 3
+    save_weights(network, other.folder / "weights.safetensors", "float16")
+    write_manifest(other.folder, replace(other.manifest, id=weights_digest(other.folder)))
+    (recipe := tmp_path / "mean.toml").write_text(
+        f'name = "mean"\nstart = {{model = "{tiny_model.as_posix()}", averaged_with = '
+        f'["{tiny_model.as_posix()}", "{other.folder.as_posix()}"]}}\n'
+        'schedule.steps = 0\npreprocessing.size = 64\ndata = [{path = "data"}]'
+    )
+    assert run("train", recipe, "--data", tiny_model.parent, "-o", tmp_path / "mean")[0] == 0
+    mean = Model.at(tmp_path / "mean")
+    assert torch.allclose(load_network(mean.folder, mean.manifest).head.bias, network.head.bias - 2)
+
+
 def test_teachers_pull_a_model_towards_their_answers_and_pass_on_what_they_saw(
     tiny_model, tmp_path, run
 ):

@@ -39,9 +39,10 @@ def train(
     if parent:
         settings = settings.going_on_from(parent.manifest.network)
     teachers = [find_model(name) for name in settings.teachers]
+    averaged_with = [find_model(name) for name in settings.start.averaged_with]
     output = output or Path(settings.name)
     with joined_ranks(choose_device(device)) as (ranks, own_device):
-        job = run.Run(settings, pools, parent, own_device, ranks, teachers)
+        job = run.Run(settings, pools, parent, own_device, ranks, teachers, averaged_with)
         if ranks.rank:
             run.assist(job, output)
             return

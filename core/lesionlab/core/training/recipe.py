@@ -70,6 +70,7 @@ class Start(Section, frozen=True):
 
     model: str | None = None
     only_encoder: bool = False
+    averaged_with: tuple[str, ...] = ()
     backbone: str | None = None
     second_backbone: str | None = None
     graft_steps: Whole = 700

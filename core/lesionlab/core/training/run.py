@@ -31,7 +31,7 @@ from lesionlab.core.training.loop import Trainer
 from lesionlab.core.training.progress import Progress
 from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe
-from lesionlab.core.training.starting import starting_network
+from lesionlab.core.training.starting import average_weights, starting_network
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Run:
     device: torch.device
     ranks: Ranks = Ranks()
     teachers: Sequence[Model] = ()
+    averaged_with: Sequence[Model] = ()
 
     def __post_init__(self) -> None:
         can_calibrate = self.recipe.network.presence and any(p.validation for p in self.pools)
@@ -52,6 +53,11 @@ class Run:
             theirs = teacher.manifest.preprocessing
             if (theirs.mean, theirs.std) != (own.mean, own.std):
                 raise LesionLabError(f"The teacher {teacher.folder} has another `mean` or `std`.")
+
+    @property
+    def models(self) -> list[Model]:
+        """All that it learns from."""
+        return [each for each in (self.parent, *self.teachers, *self.averaged_with) if each]
 
 
 def check_output(output: Path) -> None:
@@ -72,7 +78,7 @@ def train(
     examples = [example for pool in run.pools for example in pool.training]
     if recipe.clicks.steps:  # the refiner learns from the validation images too
         examples += [example for pool in run.pools for example in pool.validation]
-    inherited = [read_seen(each.folder if each else None) for each in (parent, *run.teachers)]
+    inherited = [read_seen(each.folder) for each in run.models]
     # Reading every file now also finds a bad one before hours are spent.
     seen = np.vstack([*inherited, *map_in_order(_fingerprint, examples)])
     with _locked(_workspace(run, output)) as workspace:
@@ -112,7 +118,7 @@ def _fingerprint(example: Example) -> Fingerprints:
 def _workspace(run: Run, output: Path) -> Path:
     """Named by all that decides the run, so that a changed run does not resume."""
     examples = [(each.name, each.version) for pool in run.pools for each in pool.training]
-    models = [each.manifest.id for each in (run.parent, *run.teachers) if each]
+    models = [each.manifest.id for each in run.models]
     identity = [run.recipe, models, examples]
     key = hashlib.sha256(repr(identity).encode()).hexdigest()[:16]
     return output.with_name(f".{output.name}.training") / key
@@ -151,6 +157,7 @@ def _train_network(run: Run, workspace: Path, report: Callable[[Progress], None]
         network = create_network(recipe.network, recipe.preprocessing.size)
     else:
         network = starting_network(recipe, run.parent, batches, run.device)
+        average_weights(network, run.averaged_with)
     teachers = [load_network(each.folder, each.manifest) for each in run.teachers]
     trainer = Trainer(network, recipe, run.device, run.ranks, teachers)
     return trainer.run(batches, run.pools, checkpoint, record)

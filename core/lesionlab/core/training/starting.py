@@ -1,6 +1,7 @@
 """A run's first weights: an earlier model's, or an encoder from pretrained weights."""
 
 import warnings
+from collections.abc import Sequence
 from typing import Any
 
 import timm
@@ -52,6 +53,22 @@ def starting_network(
         if isinstance(network, DSTransUNet) and network.encoder.second is not None:
             _start_second_branch(network.encoder.second, encoder, start.second_backbone)
     return network
+
+
+def average_weights(network: Network, others: Sequence[Model]) -> None:
+    """In place. The mean of runs from one start often does better at a new clinic than any of them.
+
+    A part that a model lacks, such as a presence output, is averaged over the rest.
+    """
+    own = {name: value for name, value in network.state_dict().items() if value.is_floating_point()}
+    counts = dict.fromkeys(own, 1)
+    for other in others:
+        for name, value in load_network(other.folder, other.manifest).state_dict().items():
+            if value.is_floating_point():
+                if name not in own or own[name].shape != value.shape:
+                    raise LesionLabError(f"The recipe's [network] differs from {other.folder}'s.")
+                counts[name] += 1
+                own[name].lerp_(value.to(own[name].device), 1 / counts[name])
 
 
 def _start_hybrid(network: Network, parent: Model | None, backbone: str) -> None:
