@@ -19,7 +19,7 @@ def watch(started: float) -> None:
     for drafted in (False, True):
         while not (
             windows
-            and (image := windows[0].workspace.desk.image)
+            and (image := windows[0].workspace.session.image)
             and image.has_been_painted
             and (image.offered_by or not drafted)
         ):

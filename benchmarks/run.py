@@ -5,13 +5,11 @@ DATA is the folder of research data sets (docs/development.md). Run it on an idl
 
 import os
 import shutil
-import sqlite3
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing, suppress
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -71,14 +69,14 @@ def start_up(data: Path, scratch: Path) -> None:
     for _ in range(1 + LAUNCHES):
         folder = Path(tempfile.mkdtemp(dir=scratch))
         shutil.copy(scratch / "dermoscopy/0.jpg", folder)
-        start, study = time.perf_counter(), f"{folder.as_uri()}/.lesionlab/study.sqlite?mode=ro"
+        start = time.perf_counter()
         with subprocess.Popen(list(map(str, lesionlab(folder)))) as window:
             while window.poll() is None:
                 time.sleep(0.01)
-                with suppress(sqlite3.Error), closing(sqlite3.connect(study, uri=True)) as db:
-                    if db.execute("SELECT 1 FROM drafts").fetchone():
-                        times.append(time.perf_counter() - start)
-                        break
+                logs = folder.glob(".lesionlab/records/*.revisions")
+                if any(b'"kind":"draft"' in log.read_bytes() for log in logs):
+                    times.append(time.perf_counter() - start)
+                    break
             window.kill()
     print(f"launch to a saved draft: median {statistics.median(times[1:]):.2f} s")
 

@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QApplication
 
 from lesionlab.app.gui.application import create_application
 from lesionlab.app.gui.window import Window
+from lesionlab.core.review.reader import reader_name, remember_name
 
 REVIEW_PACE_SECONDS = 0.5
 LONG_DAY = 2000
@@ -53,7 +54,7 @@ def longest_stall(name: str) -> Iterator[None]:
 
 
 def is_shown(window: Window, *, drafted: bool = True) -> bool:
-    image = window.workspace and window.workspace.desk.image
+    image = window.workspace and window.workspace.session.image
     return bool(image and image.has_been_painted and (image.document.draft or not drafted))
 
 
@@ -61,7 +62,7 @@ def review(window: Window) -> None:
     workspace, steps, clicks = window.workspace, [], []
     for _ in range(30):
         pause(REVIEW_PACE_SECONDS)
-        width, height = workspace.desk.image.size
+        width, height = workspace.session.image.size
         clicks.append(
             milliseconds(
                 lambda: workspace.canvas.tool.press((0.6 * width, 0.5 * height), False),  # noqa: B023
@@ -69,7 +70,7 @@ def review(window: Window) -> None:
             )
         )
         pause(REVIEW_PACE_SECONDS / 2)
-        steps.append(milliseconds(lambda: workspace.desk.step(1), lambda: is_shown(window)))
+        steps.append(milliseconds(lambda: workspace.session.step(1), lambda: is_shown(window)))
     report("next image with its draft", steps)
     report("smart click", clicks)
     with longest_stall("Segment all"):
@@ -79,7 +80,7 @@ def review(window: Window) -> None:
 
 def accept(window: Window) -> None:
     window.workspace.editor.accept()
-    wait(lambda: is_shown(window) and window.workspace.desk.image.offered_by)
+    wait(lambda: is_shown(window) and window.workspace.session.image.offered_by)
 
 
 def fine_tune(window: Window) -> None:
@@ -103,7 +104,7 @@ def draw(window: Window, photograph: Path) -> None:
     window.open_folder(large)
     wait(lambda: is_shown(window))
     canvas = window.workspace.canvas
-    window.workspace.editor.use_tool("Brush")
+    window.workspace.editor.use_tool("brush")
     canvas.tool.press((1000, 1000), False)
     report(
         "brush, 24 MP",
@@ -140,7 +141,9 @@ def open_many(window: Window, photograph: Path) -> None:
     steps = []
     for _ in range(10):
         pause(REVIEW_PACE_SECONDS)
-        steps.append(milliseconds(lambda: window.workspace.desk.step(1), lambda: is_shown(window)))
+        steps.append(
+            milliseconds(lambda: window.workspace.session.step(1), lambda: is_shown(window))
+        )
     report("next image among 50,000", steps)
 
 
@@ -153,7 +156,7 @@ def long_day(window: Window, photograph: Path) -> None:
         (day / f"{number}.jpg").write_bytes(data)
     window.open_folder(day)
     wait(lambda: is_shown(window))
-    window.workspace.editor.use_tool("Brush")
+    window.workspace.editor.use_tool("brush")
     for number in range(1, LONG_DAY + 1):
         window.workspace.canvas.tool.press((100, 100), False)
         window.workspace.canvas.end_gesture()
@@ -162,12 +165,13 @@ def long_day(window: Window, photograph: Path) -> None:
             pages = int(Path("/proc/self/statm").read_text().split()[1])
             megabytes = pages * os.sysconf("SC_PAGESIZE") / 2**20
             print(
-                f"{window.workspace.desk.catalogue.tally['reviewed']} reviewed: {megabytes:.0f} MB"
+                f"{window.workspace.session.listing.tally['reviewed']} reviewed: {megabytes:.0f} MB"
             )
 
 
 def main(folder: Path, *parts: str) -> None:
     create_application()
+    remember_name(reader_name())
     window = Window()
     window.resize(1366, 768)
     window.show()

@@ -1,25 +1,18 @@
 """Tries a built or installed program from end to end: python3 packaging/smoke.py PROGRAM."""
 
 import os
-import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
 
 FORMATS = {"coco": "out.json", "yolo": "yolo", "report": "report.html"}
 
 
 def has_draft(folder: Path) -> bool:
-    try:
-        with closing(
-            sqlite3.connect(f"{folder.as_uri()}/.lesionlab/study.sqlite?mode=ro", uri=True)
-        ) as db:
-            return bool(db.execute("SELECT 1 FROM drafts").fetchone())
-    except sqlite3.OperationalError:
-        return False
+    logs = folder.glob(".lesionlab/records/*.revisions")
+    return any(b'"kind":"draft"' in log.read_bytes() for log in logs)
 
 
 def window_drafts(program: Path, demo: Path) -> None:

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import settings
 
 from lesionlab.app.main import main
-from tests.helpers import TINY_RECIPE, make_dataset
+from lesionlab.core.review.reader import remember_name
+from tests.helpers import READER, TINY_RECIPE, make_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -21,6 +22,7 @@ def own_cache(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def own_home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LESIONLAB_HOME", str(tmp_path_factory.mktemp("home")))
+    remember_name(READER)
 
 
 @pytest.fixture

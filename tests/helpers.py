@@ -8,11 +8,12 @@ import numpy as np
 from PIL import Image
 
 from lesionlab.core import synthetic
-from lesionlab.core.review import Origin, State, Status
-from lesionlab.core.study.records import Work
+from lesionlab.core.states import Origin, Progress, Status
+from lesionlab.core.study.records import Annotation
 from lesionlab.core.study.study import Study
 
 PROGRAM = [sys.executable, "-m", "lesionlab.app"]
+READER = "reviewer-id"
 SIZE = (257, 192)
 
 TINY_RECIPE = """
@@ -74,23 +75,36 @@ def contents(folder):
     return {path.relative_to(folder): hashlib.md5(path.read_bytes()).digest() for path in files}
 
 
-def synced(folder):
-    study = Study(folder)
+def synced(folder, author=READER):
+    study = Study(folder, author)
     study.sync()
     return study
 
 
-def entries(study):
-    return {entry.name: entry for entry in study.entries()}
+def records(study):
+    return {record.name: record for record in study.records()}
 
 
-def review(study, name, mask, state=State.CORRECTED):
-    source = study.read_source(entries(study)[name])
-    study.save(Work(source, Status(state, Origin.PERSON), mask, None, "reviewer-id"))
+def review(study, name, mask):
+    """Corrects and accepts the image as it is now."""
+    study.refresh()
+    source = study.read_source(name)
+    status = Status(Progress.ACCEPTED if mask.any() else Progress.NO_LESION, Origin.PERSON)
+    study.save(Annotation(source, status, mask, None, study.stored(source).basis))
 
 
 def saved_mask(study, name):
-    return study.stored(study.read_source(entries(study)[name])).mask
+    study.refresh()
+    return study.stored(study.read_source(name)).mask
+
+
+def saved_versions(study, name):
+    study.refresh()
+    return [study.version_mask(each.id) for each in study.history(name) if each.origin]
+
+
+def bytes_under(folder):
+    return b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
 
 
 def awkward_mask(seed, labels=1):

@@ -37,8 +37,8 @@ def opened(folder):
 def editing(pipe, folder, models, seed):
     user, places = opened(folder), random.Random(seed)
     pipe.send(None)
-    for entry in itertools.cycle(list(user.desk.catalogue.entries())):
-        user.desk.go_to(entry)
+    for record in itertools.cycle(list(user.session.listing.records())):
+        user.session.go_to(record)
         user.wait_for_draft()
         before = user.mask.copy()
         user.press(places.choice("BE"))
@@ -46,7 +46,7 @@ def editing(pipe, folder, models, seed):
         user.wait_until_saved()
         if (user.mask != before).any():
             pipe.send((user.name, user.mask))
-        user.desk.study.back_up()
+        user.session.review.transfers.back_up()
 
 
 def drafting(pipe, folder, models, seed):

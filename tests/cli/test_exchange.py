@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import highdicom
@@ -12,17 +13,18 @@ from lesionlab.core.exchange.formats import FORMATS
 from lesionlab.core.geometry import Box
 from lesionlab.core.io.discovery import scan
 from lesionlab.core.outlines import lesions_of, without_holes
-from lesionlab.core.review import State
+from lesionlab.core.states import State
 from tests.dicoms import make_dicom
 from tests.helpers import (
     SIZE,
     awkward_mask,
     contents,
-    entries,
     load,
+    make_dataset,
     make_images,
     picture,
     read_csv,
+    records,
     review,
     save,
     saved_mask,
@@ -48,10 +50,10 @@ def study(tmp_path):
         save(folder / name, picture(seed)[0])
     make_dicom(folder / "scan.dcm", picture(4)[0], PixelSpacing=[0.5, 0.5])
     study = synced(folder)
-    assert [study.label_named(name) for name in LABELS] == [1, 2, 3]
+    assert [study.settings.label_named(name) for name in LABELS] == [1, 2, 3]
     for name, mask in MASKS.items():
-        review(study, name, mask, State.CORRECTED if mask.any() else State.NO_LESION)
-    study.set_note(entries(study)["b/1.jpg"].id, '=HYPERLINK("Secret")\nsecond line')
+        review(study, name, mask)
+    study.set_note("b/1.jpg", '=HYPERLINK("Secret")\nsecond line')
     return study
 
 
@@ -61,8 +63,11 @@ def reimported(run, study, tmp_path, source):
     )
     status, said, _ = run("import", copy.folder, source, "--accepted")
     assert status == 0 and "Imported 5 masks" in said, said
-    values = np.array([0, *(LABELS.index(name) + 1 for name in copy.labels().values())], np.uint8)
-    assert entries(copy)["=Müller <b>.png"].state == State.NO_LESION
+    copy.refresh()
+    values = np.array(
+        [0, *(LABELS.index(name) + 1 for name in copy.settings.labels.names.values())], np.uint8
+    )
+    assert records(copy)["=Müller <b>.png"].state == State.NO_LESION
     return {name: values[saved_mask(copy, name)] for name in MASKS}
 
 
@@ -142,7 +147,7 @@ def test_an_anonymous_export_holds_no_names(run, study, tmp_path, name):
         run("export", study.folder, "--format", name, "-o", out, "--anonymise", "--images")[0] == 0
     )
     everything = b"".join(bytes(file) + (out / file).read_bytes() for file in contents(out))
-    assert b"image_00000" in everything
+    assert re.search(rb"image_\d{14}", everything)
     for secret in (
         "Secret",
         "ller <b>",
@@ -157,7 +162,7 @@ def test_an_anonymous_export_holds_no_names(run, study, tmp_path, name):
 
 def test_rectangles_are_black_in_every_exported_image_of_their_size(run, study, tmp_path):
     box, before = Box(10, 20, 90, 40), contents(study.folder / "b")
-    study.set_redactions(*SIZE, [box])
+    study.settings.set_rectangles(*SIZE, [box])
     run("export", study.folder, "--format", "yolo", "-o", tmp_path / "out")
     images = [load(file) for file in (tmp_path / "out/images").rglob("*.*") if file.is_file()]
     assert len(images) == 5
@@ -187,11 +192,21 @@ def test_import_keeps_reviewed_work_and_lists_what_did_not_pair(run, study, tmp_
     assert status == 1 and "Imported 1 masks" in said
     for cause in ("nobody.png: No image", "b/1.png: Its image has been worked on", "rotation tag"):
         assert cause in said
-    assert entries(study)["9.png"].status == ("draft", "imported")
+    imported = synced(study.folder).record("9.png")
+    assert (imported.state, imported.origin) == ("draft", "imported")
     assert np.array_equal(saved_mask(study, "b/1.jpg"), MASKS["b/1.jpg"])
     run("import", study.folder, tmp_path / "in", "--replace")
     assert np.array_equal(saved_mask(study, "b/1.jpg"), new)
-    assert len(study.revisions(entries(study)["b/1.jpg"].id)) == 2
+    assert len(study.history("b/1.jpg")) == 2
+
+
+@pytest.mark.parametrize("into", ["data", "data/images", "other"])
+def test_a_data_set_that_has_been_opened_still_imports_as_masks(run, tmp_path, into):
+    data = make_dataset(tmp_path / "data", range(2))
+    make_images(tmp_path / "other", range(2))
+    opened = synced(data)
+    opened.add_time(opened.read_source("images/0.png"), 1)
+    assert "Imported 2 masks" in run("import", tmp_path / into, data)[1]
 
 
 def test_the_output_of_segment_imports(run, study, tmp_path):
@@ -247,4 +262,4 @@ def test_a_patient_table_as_people_save_it(run, tmp_path, text):
     study = synced(make_images(tmp_path / "study", [1, 2, 3]))
     (tmp_path / "table.csv").write_text(text, "utf-8")
     assert run("patients", study.folder, tmp_path / "table.csv")[0] == 0
-    assert [entry.patient for entry in study.entries()] == ["007", "b", None]
+    assert [record.patient for record in synced(study.folder).records()] == ["007", "b", None]

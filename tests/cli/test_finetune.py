@@ -7,10 +7,10 @@ import torch
 from lesionlab.core.training.loop import Trainer
 from tests.helpers import (
     contents,
-    entries,
     make_dataset,
     make_images,
     picture,
+    records,
     review,
     save,
     synced,
@@ -63,14 +63,14 @@ def test_nothing_crosses_from_training_into_the_hold_out(run, tmp_path, tiny_mod
         # The second round starts over from the first model, which knows nothing of round one.
         parent, model = tiny_model if number == 1 else model, tmp_path / f"round{number}"
         assert run("finetune", folder, "-o", model, "--model", parent)[0] == 0
-        splits = {name: entry.split for name, entry in entries(study).items()}
+        splits = {name: record.split for name, record in records(synced(folder)).items()}
         now_held = {name for name, split in splits.items() if split == "held out"}
         assert splits["999.png"] is None
         assert now_held >= held_out and not now_held & trained
         assert report_of(model)["held_out"]["images"] == len(now_held) >= 8
         trained |= {name for name, split in splits.items() if split == "training"}
         held_out = now_held
-    assert len(list(study.place.glob("reports/*.html"))) == 3
+    assert len(list(folder.glob(".lesionlab/reports/*.html"))) == 3
 
 
 def test_too_few_images_get_a_count_or_an_honest_verdict(run, tmp_path, tiny_model):

@@ -15,7 +15,7 @@ from lesionlab.core.geometry import Box
 from lesionlab.core.measurements import measure
 from lesionlab.core.outlines import fill_polygon, lesions_of, without_holes
 from lesionlab.core.prediction import Prediction, without_specks
-from lesionlab.core.review import Draft, State, Status
+from lesionlab.core.states import Draft, State, Status
 
 WIDTH, HEIGHT = 61, 47
 points = st.tuples(st.floats(-20, 80), st.floats(-20, 70))
@@ -55,7 +55,7 @@ edits = st.one_of(
 
 @given(st.lists(edits, max_size=15))
 def test_any_run_of_edits_undoes_to_the_start_and_redoes_to_the_end(run):
-    document = Document(np.zeros((HEIGHT, WIDTH), np.uint8), Status(State.UNSEEN, None), None)
+    document = Document(np.zeros((HEIGHT, WIDTH), np.uint8), Status(), None)
     document.offer_draft(Draft(disc_prediction(0.5), "id", "model"))
 
     def snapshot():

@@ -39,8 +39,8 @@ def test_subfolders_are_patients_only_when_there_are_enough(tmp_path, folders, a
     for seed in range(8):
         make_images(tmp_path / str(seed % folders), [seed])
     study = synced(tmp_path)
-    for entry in study.entries()[1:]:
-        review(study, entry.name, picture(0)[1])
+    for record in study.records()[1:]:
+        review(study, record.name, picture(0)[1])
     assert [bool(item.patient) for item in gather(tmp_path).items] == [are_patients] * 7
 
 

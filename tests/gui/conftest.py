@@ -5,7 +5,7 @@ from PySide6.QtWidgets import QApplication
 
 from lesionlab.app.gui.window import Window
 from lesionlab.core.inference.predictor import Predictor
-from tests.gui.user import User
+from tests.gui.user import User, wait_for_upkeep
 from tests.helpers import make_images
 
 
@@ -38,6 +38,7 @@ def launch(qtbot):
         assert window.close()
         window.deleteLater()
     assert not [each for each in threading.enumerate() if each.name == "lesionlab-worker"]
+    wait_for_upkeep()
 
 
 @pytest.fixture

@@ -40,8 +40,9 @@ def test_import_then_export_with_neutral_names_and_a_black_rectangle(user, folde
     output = dialog.output.path
     dialog.accept()
     assert "Left out 7" in user.read_message()
-    assert np.array_equal(load(output / "masks/image_000001.png"), awkward_mask(0) * 255)
-    exported = load(output / "images/image_000001.png")
+    (mask,) = output.glob("masks/image_*.png")
+    assert np.array_equal(load(mask), awkward_mask(0) * 255)
+    exported = load(output / "images" / mask.name)
     assert not exported[6:29, 6:59].any() and np.array_equal(exported[32:], picture(0)[0][32:])
 
 
@@ -64,4 +65,4 @@ def test_frames_of_a_video_are_scrubbed_chosen_and_reviewed(launch, tmp_path):
     user.wait_for_draft()
     assert user.name == "a.mp4/000005.png" and user.mask.any()
     with open_clip(video) as clip:
-        assert np.array_equal(user.desk.image.source.picture.pixels, clip.frame(5).pixels)
+        assert np.array_equal(user.session.image.source.picture.pixels, clip.frame(5).pixels)

@@ -15,7 +15,7 @@ def test_an_unlikely_lesion_is_dashed_until_one_key_takes_it(launch, folder, mon
         assert user.window.close()
     user = launch(folder)  # the stored draft is still an unlikely one
     assert not user.mask.any()
-    assert "unlikely" in user.workspace.review.state.text()
+    assert "unlikely" in user.workspace.decisions.state.text()
     dashed = (user.screen() == 255).all(axis=2).sum()
     user.press("Return")
     assert user.name == "0.png" and "press N" in user.message

@@ -10,11 +10,20 @@ from contextlib import suppress
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.manifest import weights_digest
-from lesionlab.core.study.backups import list_backups
-from lesionlab.core.study.database import Database
+from lesionlab.core.study.backups import list_backups, read_backup
+from lesionlab.core.study.study import Study
 from tests import victims
 from tests.forms import FIXTURES
-from tests.helpers import awkward_mask, entries, make_images, picture, review, save, synced
+from tests.helpers import (
+    awkward_mask,
+    make_images,
+    picture,
+    records,
+    review,
+    save,
+    saved_versions,
+    synced,
+)
 
 # Each with the seconds within which it is killed.
 WORK = {victims.editing: 0.5, victims.drafting: 0.3, victims.importing: 0.08, victims.training: 3}
@@ -47,7 +56,7 @@ def test_a_kill_at_any_moment_loses_nothing_that_was_shown_as_saved(tmp_path, ti
     models, study = [tiny_model, FIXTURES / "model-v1"], synced(folder)
     for model in models:
         Predictor.start(Model.at(model), "cpu")
-    study.set_setting("model", str(tiny_model))
+    study.settings.set("model", str(tiny_model))
     for seed in range(6):
         review(study, f"{seed}.png", picture(seed)[1])
         save(tmp_path / f"offered/{seed}.png", awkward_mask(seed) * 255)
@@ -55,19 +64,19 @@ def test_a_kill_at_any_moment_loses_nothing_that_was_shown_as_saved(tmp_path, ti
     while kills < int(os.environ.get("LESIONLAB_KILLS", 8)):
         work = list(WORK)[kills % len(WORK)]
         shown, was_killed = kill_during(work, moments.uniform(0, WORK[work]), folder, models, kills)
-        saved, kills, study = saved + shown, kills + was_killed, synced(folder)
-        assert Database(study.place / "study.sqlite").is_sound()
-        assert all(Database(backup.path).is_sound() for backup in list_backups(folder))
+        saved, kills, study = saved + shown, kills + was_killed, Study(folder)
+        assert study.sync() == []  # nothing is damaged, and nothing had to be mended
+        for backup in list_backups(folder)[:1]:
+            read_backup(study.store, backup)  # which checks those before it too
         if tuned.exists():
             assert Model.at(tuned).manifest.id == weights_digest(tuned)
             shutil.rmtree(tuned)
-        study.set_setting("model", str(tiny_model))
+        assert not any(record.conflicts for record in study.records())
+        study.settings.set("model", str(tiny_model))
         for seed in range(6):  # edits make them unreviewed, and training needs some
             review(study, f"{seed}.png", picture(seed)[1])
     stored = {
-        (name, study.revision_mask(revision.id).tobytes())
-        for name, entry in entries(study).items()
-        for revision in study.revisions(entry.id)
+        (name, mask.tobytes()) for name in records(study) for mask in saved_versions(study, name)
     }
     assert saved and all((name, mask.tobytes()) in stored for name, mask in saved)
     print(f"{kills} kills, {len(saved)} saved edits")

@@ -1,5 +1,5 @@
+import errno
 import shutil
-from contextlib import contextmanager
 
 import cv2
 import numpy as np
@@ -15,9 +15,9 @@ from PySide6.QtWidgets import (
 )
 
 from lesionlab.app.gui.dialogs.page import PageDialog
-from lesionlab.core.study.database import Database
+from lesionlab.core.study.log import Log
 from lesionlab.core.study.study import Study
-from tests.helpers import awkward_mask, entries, load, picture, review, save, saved_mask, synced
+from tests.helpers import awkward_mask, picture, review, save, saved_mask, synced
 
 
 def test_each_decision_is_one_key_and_can_be_undone(user):
@@ -25,17 +25,17 @@ def test_each_decision_is_one_key_and_can_be_undone(user):
         user.wait_for_draft()
         user.press(key)
     user.wait_until_saved()
-    stored = user.desk.study.entries()[:4]
-    assert [entry.state for entry in stored] == ["accepted", "no lesion", "flagged", "excluded"]
-    assert all(entry.reviewer and entry.model_name == "m2unet" for entry in stored)
+    stored = user.study.records()[:4]
+    assert [record.state for record in stored] == ["accepted", "no lesion", "flagged", "excluded"]
+    assert all(record.reviewer and record.model_name == "m2unet" for record in stored)
     assert "2 of 7 reviewed, 1 excluded, 1 flagged" in user.workspace.images.counts.text()
     for name in ("3.png", "2.png", "1.png", "0.png"):
         user.press("Ctrl+Z")
         user.wait_for_image()
         assert user.name == name and user.mask.any()
     user.wait_until_saved()
-    stored = user.desk.study.entries()[:4]
-    assert [entry.state for entry in stored] == ["draft"] * 4 and stored[0].seconds_spent > 0
+    stored = user.study.records()[:4]
+    assert [record.state for record in stored] == ["draft"] * 4 and stored[0].seconds_spent > 0
 
 
 def test_undo_after_accept_goes_back_even_if_the_next_image_has_edits(user):
@@ -55,15 +55,17 @@ def test_accept_needs_a_mask_on_screen_and_a_fresh_key_press(user):
     user.press("Del", "Return")
     assert user.name == "0.png" and "press N" in user.message
     user.press("Ctrl+Z")
-    user.until(lambda: user.desk.shelf.get(2) and user.desk.shelf.get(2).offered_by)
+    user.until(
+        lambda: user.session.cache.get("1.png") and user.session.cache.get("1.png").offered_by
+    )
     for _ in range(2):  # with no chance to paint in between
-        user.window.bars.actions["Accept"].trigger()
+        user.window.bars.actions["accept"].trigger()
     user.wait_for_draft()
     QApplication.sendEvent(
         canvas, QKeyEvent(QEvent.KeyPress, Qt.Key_Return, Qt.NoModifier, "", True)
     )
     assert user.states()[:2] == ["accepted", "draft"]
-    assert not user.window.bars.actions["Accept"].autoRepeat()
+    assert not user.window.bars.actions["accept"].autoRepeat()
 
 
 def test_a_late_draft_never_changes_what_the_user_did(launch, slow_model, folder):
@@ -87,7 +89,7 @@ def test_a_late_draft_never_changes_what_the_user_did(launch, slow_model, folder
     user.press("Ctrl+G")
     user.until(lambda: user.states() == ["edited", "no lesion", "edited"] + ["draft"] * 5)
     user.wait_until_saved()
-    study = user.desk.study
+    study = user.study
     assert np.array_equal(saved_mask(study, "0.png"), painted)
     assert not saved_mask(study, "1.png").any()
 
@@ -126,9 +128,9 @@ def test_segment_all_can_be_stopped_and_spares_imported_masks(
     slow_model.set()
     user.press("Ctrl+G")
     assert "6.png: The file is not an image" in user.read_message()
-    assert np.array_equal(saved_mask(user.desk.study, "5.png"), awkward_mask(0))
+    assert np.array_equal(saved_mask(user.study, "5.png"), awkward_mask(0))
     user.press(*"DDDDDD")
-    user.until(lambda: user.desk.problem)
+    user.until(lambda: user.session.problem)
     user.press("X")
     user.until(lambda: user.states()[6] == "excluded")
 
@@ -146,25 +148,26 @@ def test_notes_search_filter_and_sort(user):
     user.until(lambda: "unseen" not in user.states())
     images.filter.setCurrentText("Draft")
     images.doubtful_first.click()
-    listed = [user.desk.catalogue.at(row) for row in range(images.view.model().rowCount())]
+    listed = [user.session.listing.at(row) for row in range(images.view.model().rowCount())]
     assert len(listed) == 7 and user.name == listed[0].name
-    assert listed == sorted(listed, key=lambda entry: entry.confidence)
+    assert listed == sorted(listed, key=lambda record: record.confidence)
     user.wait_until_saved()
-    assert user.desk.study.entries()[0].note == "<b>ask Dr N</b>"
+    assert user.study.records()[0].note == "<b>ask Dr N</b>"
 
 
 def test_the_grid_accepts_many_drafts_at_once_and_takes_it_back(user):
     user.press("Del", "G")
-    grid, catalogue = user.workspace.grid, user.desk.catalogue
+    grid, listing = user.workspace.grid, user.session.listing
     user.until(
         lambda: (
-            "unseen" not in user.states() and all(map(grid.thumbnails.current, catalogue.entries()))
+            "unseen" not in user.states() and all(map(grid.thumbnails.current, listing.records()))
         )
     )
+    QApplication.processEvents()
     user.press("Ctrl+A", "Return")
     user.wait_until_saved()
     assert user.states() == ["edited"] + ["accepted"] * 7
-    assert saved_mask(user.desk.study, "3.png").any()
+    assert saved_mask(user.study, "3.png").any()
     user.press("Ctrl+Z", "G")
     user.wait_for_image()
     assert user.states() == ["edited"] + ["draft"] * 7 and not user.mask.any()
@@ -192,32 +195,38 @@ def test_an_earlier_revision_can_be_viewed_and_restored(launch, folder):
     assert np.array_equal(saved_mask(study, "0.png"), awkward_mask(0))
 
 
-def test_a_replaced_image_must_be_reviewed_again(launch, folder):
-    review(synced(folder), "0.png", picture(0)[1])
+def test_a_replaced_image_starts_afresh_with_the_earlier_mask_in_its_history(launch, folder):
+    review(synced(folder), "0.png", awkward_mask(0))
     save(folder / "0.png", picture(0)[0][..., ::-1])
     user = launch(folder)
-    assert "has changed" in user.workspace.review.state.text()
-    assert "0 of 8" in user.workspace.images.counts.text()
+    assert "has changed" in user.workspace.decisions.state.text()
+    assert "0 of 8 reviewed, 1 more reviewed but missing" in user.workspace.images.counts.text()
+    assert not np.array_equal(user.mask, awkward_mask(0))
+    history = user.workspace.history
+    user.show_tab("History")
+    assert "on the earlier file" in history.list.item(0).text()
+    history.list.setCurrentRow(0)
+    user.until(history.restore_button.isEnabled)
+    user.push(history.restore_button)
     user.press("Return")
     user.wait_until_saved()
-    assert user.desk.study.entries()[0].is_reviewed
+    assert user.study.record("0.png").is_reviewed
+    assert np.array_equal(saved_mask(user.study, "0.png"), awkward_mask(0))
 
 
-def test_a_full_disk_is_never_shown_as_saved_and_the_study_can_move(
+def test_a_full_disk_is_never_shown_as_saved_and_the_work_can_go_elsewhere(
     user, folder, tmp_path, monkeypatch
 ):
-    @contextmanager
-    def cramped(database):
-        with reading(database) as db:
-            if database.path.is_relative_to(folder):
-                db.execute("PRAGMA max_page_count = 1")  # SQLite then fails as on a full disk
-            yield db
+    def cramped(log, changes):
+        if is_full and log.path.is_relative_to(folder):
+            raise OSError(errno.ENOSPC, "No space left on device")
+        return append(log, changes)
 
-    reading, status = Database.reading, user.workspace.status
-    monkeypatch.setattr(Database, "reading", cramped)
+    append, status, is_full = Log.append, user.workspace.status, True
+    monkeypatch.setattr(Log, "append", cramped)
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "other"))
-    user.press("B", *"[" * 15)
-    user.drag(*np.random.default_rng(0).integers(190, size=(80, 2)).tolist())
+    user.press("B")
+    user.drag((10, 10), (40, 12))
     painted = user.mask.copy()
     user.until(status.alarm.isVisible)
     assert status.saved.text() == "Not saved" and "disk is full" in status.alarm.text()
@@ -225,23 +234,50 @@ def test_a_full_disk_is_never_shown_as_saved_and_the_study_can_move(
     user.push(status.elsewhere_button)
     assert "now kept in" in user.read_message()
     user.wait_until_saved()
-    assert np.array_equal(saved_mask(Study(folder), "0.png"), painted)
+    assert status.elsewhere.isVisible() and "1 images is kept in" in status.elsewhere.text()
+    assert np.array_equal(saved_mask(user.study, "0.png"), painted)
+    is_full = False
+    user.until(lambda: not status.elsewhere.isVisible())
+    shutil.rmtree(tmp_path / "other")
+    assert np.array_equal(saved_mask(user.study, "0.png"), painted)
 
 
-def test_an_edit_outlives_a_share_that_vanishes(user, folder, tmp_path, monkeypatch):
+def test_work_rescued_from_a_share_that_vanished_is_whole(user, folder, tmp_path, monkeypatch, run):
     status, away = user.workspace.status, tmp_path / "away"
+    user.push(user.workspace.lesions.add_button)
+    user.answer("adenoma")
+    user.until(lambda: user.workspace.labels.active == 2 and user.session.review.writes.is_idle)
     folder.rename(away)
-    user.press("=")
+    user.press("T")
+    QTest.keyClicks(user.window.focusWidget(), "ask")
+    user.press("Return", "L")
+    user.drag((10, 10), (40, 10), (40, 40))
+    painted = user.mask.copy()
+    user.press("Return")
     user.until(status.alarm.isVisible)
-    monkeypatch.setattr("lesionlab.app.gui.window.confirm", lambda *_: False)
-    assert not user.window.close()
+    with monkeypatch.context() as patched:
+        patched.setattr("lesionlab.app.gui.window.confirm", lambda *_: False)
+        assert not user.window.close()
     monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "other"))
     user.push(status.elsewhere_button)
-    assert "rescued masks" in user.read_message()
-    assert np.array_equal(load(tmp_path / "other/rescued masks/masks/0.png.png"), user.mask * 255)
-    shutil.move(away, folder)
+    user.read_message()
     user.wait_until_saved()
-    assert entries(Study(folder))["0.png"].state == "edited"
+    assert user.window.close()
+    (rescued,) = (tmp_path / "other").iterdir()
+    assert "Merged the work on 1 images" in run("import", away, rescued)[1]
+    study = synced(away)
+    assert (study.record("0.png").state, study.record("0.png").note) == ("corrected", "ask")
+    assert np.array_equal(saved_mask(study, "0.png"), painted) and painted.max() == 2
+
+
+def test_an_edit_outlives_a_share_that_vanishes_and_returns(user, folder, tmp_path):
+    user.until(lambda: user.session.review.writes.is_idle)
+    away = folder.rename(tmp_path / "away")
+    user.press("=")
+    user.until(user.workspace.status.alarm.isVisible)
+    away.rename(folder)
+    user.wait_until_saved()
+    assert user.study.record("0.png").state == "edited"
 
 
 def test_it_fits_a_small_screen_and_every_control_has_a_name(user):
@@ -265,9 +301,9 @@ def test_it_fits_a_small_screen_and_every_control_has_a_name(user):
 
 
 def test_a_large_folder_is_decoded_only_around_the_current_image(launch, folder, monkeypatch):
-    def counted(study, entry):
-        decoded.append(entry.name)
-        return read_source(study, entry)
+    def counted(study, name, min_side):
+        decoded.append(name)
+        return read_source(study, name, min_side)
 
     decoded, read_source = [], Study.read_source
     monkeypatch.setattr(Study, "read_source", counted)

@@ -73,7 +73,7 @@ def test_brush_and_eraser_are_one_step_a_stroke_and_history_survives_leaving(use
     assert not (erased[10, 25] or erased[25, 40] or erased[40, 25])
     user.wait_until_saved()
     user.press(*"DDDDD")
-    assert user.desk.shelf.get(1) is None
+    assert user.session.cache.get("0.png") is None
     user.press(*"AAAAA")
     user.wait_for_image()
     user.press("Ctrl+Z", "Ctrl+Z", "Ctrl+Z")
@@ -197,11 +197,11 @@ def test_named_labels_and_measurements_with_a_ruler(user):
     QTest.keyClick(dialog.length, Qt.Key_Return)
     user.until(lambda: shown() == ["adenoma", "4.2 x 4.2 mm", "9.0 mm²"])
     user.wait_until_saved()
-    assert [entry.mm_across for entry in user.desk.study.entries()[:2]] == [
+    assert [record.ruler_scale for record in user.study.records()[:2]] == [
         pytest.approx(0.1),
         None,
     ]
-    assert saved_mask(user.desk.study, "0.png")[25, 25] == 2
+    assert saved_mask(user.study, "0.png")[25, 25] == 2
 
 
 def test_zoom_holds_the_point_under_the_wheel_and_space_pans(user):

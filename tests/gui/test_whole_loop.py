@@ -7,10 +7,9 @@ import pytest
 from msgspec.structs import replace
 from PySide6.QtWidgets import QFileDialog
 
-from lesionlab.app.gui.desk.assistant import EARLIER_MODEL, MODEL
-from lesionlab.app.gui.desk.opening import open_study
 from lesionlab.app.gui.dialogs.models import ModelsDialog
 from lesionlab.app.gui.dialogs.page import PageDialog
+from lesionlab.app.gui.session.opening import open_study
 from lesionlab.core.metrics import dice
 from lesionlab.core.models.library import (
     RETIRED_MODELS,
@@ -22,6 +21,8 @@ from lesionlab.core.models.library import (
     next_model_folder,
 )
 from lesionlab.core.models.manifest import write_manifest
+from lesionlab.core.review.model_choice import EARLIER_MODEL, MODEL
+from tests.gui.user import wait_for_upkeep
 from tests.helpers import PROGRAM, contents, make_dataset, picture, review, synced
 
 
@@ -40,6 +41,7 @@ def test_open_draft_correct_accept_reopen_fine_tune_and_switch(launch, folder):
         user.wait_for_draft()
         user.press("Return")
     assert user.window.close()
+    wait_for_upkeep()
 
     user = launch(folder)
     assert user.name == "4.png"
@@ -61,10 +63,10 @@ def test_open_draft_correct_accept_reopen_fine_tune_and_switch(launch, folder):
     report.reject()
 
     user.push(panel.use_button)
-    user.until(lambda: user.desk.image.document.draft.model_name == "fine-tuned-1")
+    user.until(lambda: user.session.image.document.draft.model_name == "fine-tuned-1")
     assert dice(user.mask, picture(4)[1]) > 0.85
     user.press("V")
-    user.until(lambda: user.desk.image.second_opinion)
+    user.until(lambda: user.session.image.second_opinion)
     assert "m2unet" in user.workspace.display.advice.text()
     user.smart_click((230, 20))
     assert user.mask[20, 230]
@@ -72,7 +74,7 @@ def test_open_draft_correct_accept_reopen_fine_tune_and_switch(launch, folder):
 
     user = launch(folder)
     assert user.workspace.model.model.currentText() == "fine-tuned-1"
-    assert [entry.model_name for entry in user.desk.catalogue.entries()][:4] == ["m2unet"] * 4
+    assert [record.model_name for record in user.session.listing.records()][:4] == ["m2unet"] * 4
     user.show_tab("Model")
     user.push(user.workspace.model.back_button)
     assert user.workspace.model.model.currentText() == "m2unet"
@@ -87,17 +89,18 @@ def test_a_study_and_a_model_that_name_a_retired_model_go_on_with_its_successor(
     write_manifest(own.folder, replace(own.manifest, lineage=(retired,)))
     assert f"an earlier {name} → tiny" in run("models", "tiny")[1]
     study = synced(folder)
-    study.set_setting(MODEL, own.manifest.id)
-    study.set_setting(EARLIER_MODEL, retired)
+    study.settings.set(MODEL, own.manifest.id)
+    study.settings.set(EARLIER_MODEL, retired)
     user = launch(folder)
     user.show_tab("Model")
     user.push(user.workspace.model.back_button)
     assert user.workspace.model.model.currentText() == name
     assert user.window.close()
 
-    study.set_setting(MODEL, retired)
-    opened = open_study(folder)
-    assert (opened.model, opened.warnings) == (find_model(name), [])
+    synced(folder).settings.set(MODEL, retired)
+    first, second = open_study(folder), open_study(folder)
+    assert first.model == second.model == find_model(name)
+    assert f"a newer {name}" in first.warnings[0] and second.warnings == []
 
 
 def test_a_study_keeps_a_retired_model_that_the_user_imported(
@@ -108,7 +111,7 @@ def test_a_study_keeps_a_retired_model_that_the_user_imported(
     monkeypatch.setitem(RETIRED_MODELS, earlier.manifest.id, "m2unet")
     export_model(earlier, tmp_path / "kept.lesionlab-model")
     kept = import_model(tmp_path / "kept.lesionlab-model")
-    synced(folder).set_setting(MODEL, earlier.manifest.id)
+    synced(folder).settings.set(MODEL, earlier.manifest.id)
     assert open_study(folder).model == kept
     assert find_model("m2unet").is_bundled
 

@@ -1,10 +1,22 @@
+import threading
+
 import numpy as np
 from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QInputDialog, QMessageBox, QTabWidget
 
+from tests.helpers import synced
+
 LEFT, RIGHT, NONE = Qt.LeftButton, Qt.RightButton, Qt.NoButton
+
+
+def wait_for_upkeep():
+    """The last backup is made after a folder has been closed."""
+    for thread in threading.enumerate():
+        if thread.name in ("lesionlab-upkeep", "lesionlab-watcher"):
+            thread.join(60)
+            assert not thread.is_alive()
 
 
 class User:
@@ -18,33 +30,40 @@ class User:
         return self.window.workspace
 
     @property
-    def desk(self):
-        return self.workspace.desk
+    def session(self):
+        return self.workspace.session
+
+    @property
+    def study(self):
+        """As it is on the disk."""
+        return synced(self.session.review.folder)
 
     @property
     def mask(self):
-        return self.desk.image.document.mask
+        return self.session.image.document.mask
 
     @property
     def name(self):
-        return self.desk.entry.name
+        return self.session.record.name
 
     @property
     def message(self):
         return self.workspace.status.message.text()
 
     def states(self):
-        return [entry.state for entry in self.desk.catalogue.entries()]
+        return [record.state for record in self.session.listing.records()]
 
     def until(self, condition, seconds=60):
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=seconds * 1000)
 
     def wait_for_image(self):
-        self.until(lambda: self.workspace and self.desk.image and self.desk.image.has_been_painted)
+        self.until(
+            lambda: self.workspace and self.session.image and self.session.image.has_been_painted
+        )
 
     def wait_for_draft(self):
         self.wait_for_image()
-        self.until(lambda: self.desk.image.offered_by and self.desk.image.has_been_painted)
+        self.until(lambda: self.session.image.offered_by and self.session.image.has_been_painted)
 
     def wait_until_saved(self):
         self.until(lambda: self.workspace.status.saved.text() == "Saved")
@@ -108,8 +127,14 @@ class User:
         self.until(dialog.isActiveWindow)
         return dialog
 
+    def choose(self, name):
+        actions = self.window.bars.actions.values()
+        (action,) = [each for each in actions if each.text().removesuffix("…") == name]
+        assert action.isEnabled()
+        action.trigger()
+
     def menu(self, name, kind):
-        self.window.bars.actions[name].trigger()
+        self.choose(name)
         return self.dialog(kind)
 
     def answer(self, text):

@@ -11,6 +11,7 @@ import typer
 from lesionlab.app.cli import (
     derive,
     doctor,
+    erase,
     evaluate,
     export,
     finetune,
@@ -102,6 +103,7 @@ COMMANDS = {
     "patients": patients.patients,
     "export": export.export,
     "restore": restore.restore,
+    "erase": erase.erase,
     "models": models.models,
     "doctor": doctor.doctor,
     "derive": derive.derive,

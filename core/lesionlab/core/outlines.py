@@ -81,3 +81,16 @@ def fill_polygon(points: Floats, width: int, height: int) -> tuple[Box, Mask]:
     winding = np.zeros((box.height, box.width + 1), np.int8)
     np.add.at(winding, (row, column.astype(int)), np.sign(y1 - y0).astype(np.int8))
     return box, np.asarray(winding.cumsum(axis=1, dtype=np.int8)[:, :-1] != 0).view(np.uint8)
+
+
+def remove_specks(mask: Mask, max_area: float) -> Mask:
+    """In place, and only beside a larger lesion."""
+    extent = bounds(mask)
+    if extent.is_empty:
+        return mask
+    # Tracing is several times quicker than labelling, and most masks have one outline.
+    if len(cv2.findContours(mask[extent.slices], cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]) > 1:
+        for lesion in largest_first(mask)[1:]:
+            if lesion.area <= max_area:
+                mask[lesion.box.slices][lesion.inside > 0] = 0
+    return mask

@@ -36,12 +36,13 @@ def export(
 ) -> None:
     """Write a study's reviewed masks for other tools."""
     from lesionlab.core.exchange import exporting
-    from lesionlab.core.study.study import Study
+    from lesionlab.core.review.review import Review
 
-    if not (Study.exists_for(folder) or Study.is_shared_with(folder)):
+    review = Review(folder)
+    if not review.finds_study():
         raise LesionLabError(f"{folder} has no study. Review or import its masks first.")
-    options = exporting.Options(format_name, output, unreviewed, images, anonymise, overwrite)
+    options = exporting.ExportOptions(format_name, output, unreviewed, images, anonymise, overwrite)
     with progress_bar("Exporting") as advance:
-        result = exporting.export(Study(folder), options, advance)
+        result = review.transfers.export(options, advance)
     print(*result.lines, sep="\n")
     raise typer.Exit(1 if result.failures else 0)

@@ -11,7 +11,10 @@ from lesionlab.app.cli.progress import progress_bar
 def import_masks(
     folder: Annotated[Path, typer.Argument(help="The images.")],
     source: Annotated[
-        Path, typer.Argument(help="Mask files, COCO, LabelMe, YOLO, CVAT or nnU-Net.")
+        Path,
+        typer.Argument(
+            help="Mask files, COCO, LabelMe, YOLO, CVAT, nnU-Net, or another copy of the folder."
+        ),
     ],
     accepted: Annotated[
         bool, typer.Option("--accepted", help="Count the masks as reviewed.")
@@ -20,13 +23,12 @@ def import_masks(
         bool, typer.Option("--replace", help="Also where an image has been worked on.")
     ] = False,
 ) -> None:
-    """Bring existing masks into a folder's study."""
+    """Bring existing masks, or the work done in another copy, into a folder's study."""
     from lesionlab.core.exchange import importing
-    from lesionlab.core.review import default_reviewer
-    from lesionlab.core.study.study import Study
+    from lesionlab.core.review.review import Review
 
-    options = importing.Options(source, default_reviewer(), accepted, replace)
+    options = importing.ImportOptions(source, accepted, replace)
     with progress_bar("Importing") as advance:
-        result = importing.import_masks(Study(folder), options, advance)
+        result = Review(folder).transfers.import_from(options, advance)
     print(*result.lines, sep="\n")
     raise typer.Exit(1 if set(result.problems.values()) - {importing.KEPT} else 0)

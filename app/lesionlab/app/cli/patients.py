@@ -11,7 +11,6 @@ def patients(
     table: Annotated[Path, typer.Argument(help="A CSV file with the columns image and patient.")],
 ) -> None:
     """Say which patient each image is from, so that fine-tuning is judged on other patients."""
-    from lesionlab.core.study.patients import import_patients
-    from lesionlab.core.study.study import Study
+    from lesionlab.core.review.review import Review
 
-    print(*import_patients(Study(folder), table), sep="\n")
+    print(*Review(folder).transfers.import_patients(table), sep="\n")

@@ -13,7 +13,8 @@ def restore(
     backup: Annotated[str | None, typer.Argument(help="A name from the list.")] = None,
 ) -> None:
     """List a study's backups, or go back to one."""
-    from lesionlab.core.study import backups
+    from lesionlab.core.review.reader import reader_name
+    from lesionlab.core.study import backups, upkeep
 
     known = {each.name: each for each in backups.list_backups(folder)}
     if not known:
@@ -21,7 +22,7 @@ def restore(
     if backup is None:
         print(*(f"{name}  {each.description}" for name, each in known.items()), sep="\n")
     elif backup in known:
-        backups.restore(known[backup])
-        print(f"Restored the backup of {known[backup].description}.")
+        count = upkeep.restore(folder, known[backup], reader_name())
+        print(f"Restored the backup of {known[backup].description}. {count} images changed.")
     else:
         raise LesionLabError(f"There is no backup {backup}. Leave the name out for a list.")

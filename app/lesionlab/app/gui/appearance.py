@@ -10,7 +10,7 @@ from lesionlab.app.gui.glyphs import Glyph
 from lesionlab.app.gui.preferences import settings
 from lesionlab.core.arrays import Pixels
 from lesionlab.core.overlay import colour_of
-from lesionlab.core.review import State
+from lesionlab.core.states import State
 
 THEMES = {
     "System": Qt.ColorScheme.Unknown,
@@ -36,6 +36,7 @@ STATE_ICONS = {
     State.NO_LESION: ("minus-circle", GREEN),
     State.FLAGGED: ("flag", ORANGE),
     State.EXCLUDED: ("cancel", GREY),
+    State.CONFLICT: ("account-multiple-remove", ORANGE),
 }
 
 

@@ -1,5 +1,6 @@
 """The editing and deciding commands behind the window's menus, keys and buttons."""
 
+import math
 from collections.abc import Callable
 
 from PySide6.QtCore import QObject, Signal
@@ -13,6 +14,7 @@ from lesionlab.core.editing.document import Document, Patch
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.geometry import Point
 from lesionlab.core.outlines import Lesion, largest_first
+from lesionlab.core.review.review import ScaleChange
 
 MIN_BRUSH, MAX_BRUSH = 1, 200
 BRUSH_STEP = 1.25
@@ -21,41 +23,42 @@ BRUSH_STEP = 1.25
 class Editor(QObject):
     changed = Signal()  # the tool or the brush size
 
-    def __init__(self, bench: tools.Bench) -> None:
-        super().__init__(bench.desk)
-        self.bench, self._desk, self._canvas = bench, bench.desk, bench.canvas
+    def __init__(self, context: tools.ToolContext) -> None:
+        super().__init__(context.session)
+        self.context, self._session, self._canvas = context, context.session, context.canvas
         self.tools: dict[str, Tool] = {
-            "Smart click": tools.SmartClick(bench),
-            "Brush": tools.Brush(bench),
-            "Eraser": tools.Eraser(bench),
-            "Lasso": tools.Lasso(bench),
-            "Polygon": tools.Polygon(bench),
-            "Push": tools.Push(bench),
-            "Ruler": tools.Ruler(bench, self._calibrate),
+            "smart_click": tools.SmartClick(context),
+            "brush": tools.Brush(context),
+            "eraser": tools.Eraser(context),
+            "lasso": tools.Lasso(context),
+            "polygon": tools.Polygon(context),
+            "push": tools.Push(context),
+            "ruler": tools.Ruler(context, self._measured),
         }
         self.selected_lesion: int | None = None  # by its place in the table, largest first
-        self._canvas.use_tool(self.tools["Smart click"])
-        self._desk.leaving.connect(self._canvas.end_gesture)
+        self._last_line: tuple[str | None, float] | None = None  # its image, and its length
+        self._canvas.use_tool(self.tools["smart_click"])
+        self._session.leaving.connect(self._canvas.end_gesture)
 
     def use_tool(self, name: str) -> None:
         self._canvas.use_tool(self.tools[name])
         self.changed.emit()
 
     def set_brush_size(self, size: int) -> None:
-        self.bench.brush_size = min(max(size, MIN_BRUSH), MAX_BRUSH)
+        self.context.brush_size = min(max(size, MIN_BRUSH), MAX_BRUSH)
         self._canvas.update()
         self.changed.emit()
 
     def resize_brush(self, direction: int) -> None:
-        self.set_brush_size(round(self.bench.brush_size * BRUSH_STEP**direction) + direction)
+        self.set_brush_size(round(self.context.brush_size * BRUSH_STEP**direction) + direction)
 
     def change(self, edit: Callable[[Document], bool]) -> None:
         self._canvas.end_gesture()
-        self._desk.change(edit)
+        self._session.change(edit)
 
     def undo(self) -> None:
         if not self._canvas.tool.cancel():
-            self._desk.undo()
+            self._session.undo()
 
     def escape(self) -> None:
         if not self._canvas.tool.cancel():
@@ -72,51 +75,82 @@ class Editor(QObject):
     def accept(self) -> None:
         if self._canvas.tool.confirm():
             return
-        look, document = self._canvas.look, self.bench.document
-        if document is None or look.hides_mask or self.bench.assistant.is_answering_clicks:
+        look, document = self._canvas.look, self.context.document
+        if document is None or look.hides_mask or self.context.assistant.is_answering_clicks:
             return
         if look.instead is not None:
-            self._desk.said.emit("This is an earlier version. Restore it, or press Escape.")
+            self._session.message.emit("This is an earlier version. Restore it, or press Escape.")
         elif document.status.origin is None:
-            self._desk.said.emit("There is no mask to accept yet.")
+            self._session.message.emit("There is no mask to accept yet.")
         else:
-            self._desk.decide(Document.accept)
+            self._session.decide(Document.accept)
 
     def no_lesion(self) -> None:
         self._canvas.tool.cancel()
-        self._desk.decide(Document.mark_no_lesion)
+        self._session.decide(Document.mark_no_lesion)
 
     # Whole lesions
 
     def take_candidate(self) -> None:
-        self.change(lambda document: document.take_candidate(self.bench.labels.active))
+        self.change(lambda document: document.take_candidate(self.context.labels.active))
 
     def reshape(self, tool: Callable[[Mask], Patch]) -> None:
         self.change(lambda document: document.apply(tool(document.mask)))
 
     def delete_lesion(self) -> None:
-        self.reshape(lambda mask: shaping.relabel(mask, self._target(mask), 0))
+        if not self._canvas.tool.remove_last_point():
+            self.reshape(lambda mask: shaping.relabel(mask, self._target(mask), 0))
 
     def keep_only_lesion(self) -> None:
         self.reshape(lambda mask: shaping.keep_only(mask, self._target(mask)))
 
     def label_lesion(self, label: int) -> None:
         """Also makes it the label for what is drawn next."""
-        labels, document = self.bench.labels, self.bench.document
+        labels, document = self.context.labels, self.context.document
         labels.choose(label)
-        if labels.active == label and document and document.mask.any():
-            self.reshape(lambda mask: shaping.relabel(mask, self._target(mask), label))
+        if labels.active == label and document:
+            self._canvas.end_gesture()
+            if lesion := self._chosen(document.mask):
+                self.reshape(lambda mask: shaping.relabel(mask, lesion, label))
 
-    def _target(self, mask: Mask) -> Lesion:
-        """The lesion under the pointer, else the one chosen in the table, else the only one."""
+    def _chosen(self, mask: Mask) -> Lesion | None:
+        """The lesion under the pointer, else the one chosen in the table."""
         pointer: Point | None = self._canvas.pointer
         if pointer and (lesion := shaping.lesion_at(mask, pointer)):
             return lesion
-        lesions = largest_first(mask)
-        place = 0 if len(lesions) == 1 else self.selected_lesion
-        if place is None or place >= len(lesions):
-            raise LesionLabError("Point at a lesion first, or choose one in the table.")
-        return lesions[place]
+        lesions = [] if self.selected_lesion is None else largest_first(mask)
+        return next(iter(lesions[self.selected_lesion :]), None)
 
-    def _calibrate(self, pixels: float) -> None:
-        CalibrationDialog(self._desk, pixels, self._canvas).open()
+    def _target(self, mask: Mask) -> Lesion:
+        """The chosen lesion, else the only one."""
+        lesions = [chosen] if (chosen := self._chosen(mask)) else largest_first(mask)
+        if len(lesions) != 1:
+            raise LesionLabError("Point at a lesion first, or choose one in the table.")
+        return lesions[0]
+
+    # The scale
+
+    def calibrate(self) -> None:
+        session = self._session
+        if self._last_line and self._last_line[0] == session.current_name:
+            CalibrationDialog(session, self._last_line[1], self._canvas).open()
+        else:
+            session.message.emit("First drag the ruler along something of known length.")
+
+    def clear_scale(self) -> None:
+        if (record := self._session.record) and record.ruler_scale:
+            self._session.set_scales([ScaleChange(record.name, record.ruler_scale, None)])
+            self._session.message.emit("The scale is cleared. Ctrl+Z brings it back.")
+        else:
+            self._session.message.emit("This image has no scale from the ruler.")
+
+    def _measured(self, across: float, down: float) -> None:
+        """Where there is a scale already, a line only measures."""
+        self._last_line = self._session.current_name, math.hypot(across, down)
+        if scale := self._session.mm_per_pixel:
+            length = math.hypot(across * scale[0], down * scale[1])
+            self._session.message.emit(
+                f"The line is {length:.2f} mm long. Tools > Set the scale changes the scale."
+            )
+        else:
+            self.calibrate()

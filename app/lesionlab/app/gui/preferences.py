@@ -6,7 +6,6 @@ from pathlib import Path
 from PySide6.QtCore import QSettings
 
 from lesionlab.core.locations import home
-from lesionlab.core.review import default_reviewer
 
 MAX_RECENT = 8
 
@@ -18,10 +17,6 @@ def settings() -> QSettings:
 @cache
 def _settings_in(folder: Path) -> QSettings:
     return QSettings(str(folder / "window.ini"), QSettings.Format.IniFormat)
-
-
-def reviewer() -> str:
-    return str(settings().value("reviewer", default_reviewer()))
 
 
 def recent_folders() -> list[str]:

@@ -5,33 +5,38 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent
-from PySide6.QtGui import QAction, QCloseEvent, QDragEnterEvent, QDropEvent, QKeySequence
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
-from lesionlab.app.gui import commands
-from lesionlab.app.gui.appearance import THEMES, apply_theme, follow_palette
-from lesionlab.app.gui.bars import Bars
-from lesionlab.app.gui.desk.opening import Opened, Unopened, open_study
+from lesionlab.app.gui.appearance import follow_palette
 from lesionlab.app.gui.dialogs.page import PageDialog
-from lesionlab.app.gui.jobs.worker import Worker
+from lesionlab.app.gui.jobs.worker import WorkerThread
+from lesionlab.app.gui.menus import commands
+from lesionlab.app.gui.menus.bars import Bars
 from lesionlab.app.gui.panels.welcome import Welcome
-from lesionlab.app.gui.preferences import remember_folder, reviewer, settings
-from lesionlab.app.gui.widgets import ask_text, confirm, message_box, tell
+from lesionlab.app.gui.preferences import remember_folder, settings
+from lesionlab.app.gui.session.opening import Opened, Unopened, open_study
+from lesionlab.app.gui.widgets import ask_text, confirm, tell
 from lesionlab.app.gui.workspace import Workspace
 from lesionlab.core.locations import demo_folder
-from lesionlab.core.study.backups import Backup, list_backups, restore
+from lesionlab.core.review.reader import given_name, reader_name, remember_name
+from lesionlab.core.study.backups import list_backups
+from lesionlab.core.study.records import Backup
+from lesionlab.core.study.upkeep import restore
 
 
 class Window(QMainWindow):
+    _last_release = 0, 0  # its key and time
+
     def __init__(self) -> None:
         super().__init__()
         follow_palette()
         self.workspace: Workspace | None = None
-        self.bars, self.welcome, self._worker = Bars(self), Welcome(), Worker(self)
+        self.welcome: Welcome = Welcome()
+        self.bars, self._worker = Bars(self), WorkerThread(self)
         self._pages = QStackedWidget()
         self._pages.addWidget(self.welcome)
         self.setCentralWidget(self._pages)
-        self._add_own_actions()
         self.welcome.chosen.connect(self.open_folder)
         self.welcome.demo_wanted.connect(self.open_demo)
         self.setAcceptDrops(True)
@@ -48,12 +53,10 @@ class Window(QMainWindow):
 
         def chosen(backup: Backup) -> None:
             def restored() -> Opened | Unopened:
-                restore(backup)
+                restore(folder, backup, reader_name())
                 return open_study(folder)
 
-            # One more backup could rotate the chosen one away, and a restore keeps its own.
-            if self.close_folder(back_up=False):
-                self._open(restored)
+            self._open(restored)
 
         self._worker.submit(
             partial(list_backups, folder),
@@ -63,7 +66,6 @@ class Window(QMainWindow):
 
     def open_demo(self) -> None:
         def prepare() -> Opened | Unopened:
-
             from lesionlab.core.synthetic import write_demo
 
             write_demo(demo_folder())
@@ -71,27 +73,24 @@ class Window(QMainWindow):
 
         self._open(prepare)
 
-    def close_folder(self, *, back_up: bool = True) -> bool:
+    def close_folder(self) -> bool:
         """Returns False if the user chose to keep it open."""
         workspace = self.workspace
         if workspace is None:
             return True
         workspace.canvas.end_gesture()
-        saver = workspace.desk.saver
+        session = workspace.session
         unsaved = (
             "Your latest changes are not saved. Cancel, then choose Save elsewhere, to keep them."
         )
-        is_saved = saver.flush()
-        if not is_saved and not confirm(self, f"{unsaved}\n\n{saver.problem}", "Discard them"):
+        if not session.flush() and not confirm(
+            self, f"{unsaved}\n\n{session.review.writes.problem}", "Discard them"
+        ):
             return False
         if workspace.model.job.is_running and not confirm(
             self, "Fine-tuning is still running.", "Stop it"
         ):
             return False
-        backup_failures: list[str] = []
-        if back_up:
-            saver.backup_failed.connect(backup_failures.append)
-            saver.back_up()
         self.workspace = None
         self.bars.attach(None)
         workspace.shut_down()
@@ -99,9 +98,32 @@ class Window(QMainWindow):
         workspace.deleteLater()
         self.welcome.refresh()
         self._show_title()
-        if backup_failures and is_saved:  # it waits, since the window may be about to go
-            message_box(self, f"No backup was made. {backup_failures[-1]}").exec()
         return True
+
+    def restore_here(self) -> None:
+        if self.workspace:
+            self.restore_backup(self.workspace.session.review.folder)
+
+    def ask_for_name(self) -> None:
+        """It is not asked again, whatever the answer. Earlier releases kept it in the settings."""
+        name = given_name() or str(settings().value("reviewer", "")) or reader_name()
+        self._use_name(name)
+        question = "Your name, which is recorded with your reviews and shown to colleagues:"
+        ask_text(self, question, name, self._use_name)
+
+    def show_keys(self) -> None:
+        PageDialog("Keys", self.bars.shortcut_sheet(), self).open()
+
+    def event(self, event: QEvent) -> bool:
+        """X11 repeats a held key as a release and a press at one instant, and Qt misses some."""
+        if isinstance(event, QKeyEvent) and event.timestamp() and not event.isAutoRepeat():
+            stroke = event.key(), event.timestamp()
+            if event.type() == QEvent.Type.KeyRelease:
+                self._last_release = stroke
+            elif event.type() == QEvent.Type.ShortcutOverride and stroke == self._last_release:
+                event.accept()
+                return True
+        return super().event(event)
 
     def changeEvent(self, event: QEvent) -> None:
         if event.type() == QEvent.Type.PaletteChange:
@@ -140,60 +162,28 @@ class Window(QMainWindow):
         workspace.canvas.setFocus()
         workspace.view_changed.connect(self._show_title)
         self._show_title()
-        remember_folder(opened.study.folder)
+        remember_folder(opened.review.folder)
+        if given_name() is None:
+            self.ask_for_name()
         if opened.warnings:
             tell(self, *opened.warnings)
-        if opened.clips and not opened.entries:
+        if opened.review.clips and not opened.records:
             commands.add_frames(workspace)
-        elif opened.clips:
+        elif opened.review.clips:
             workspace.status.say(
                 "This folder has video too. File > Add frames from a video opens it."
             )
 
     def _show_title(self) -> None:
-        desk = self.workspace and self.workspace.desk
-        self.restore_action.setEnabled(desk is not None)
-        parts = [desk.entry.name if desk.entry else "", desk.study.folder.name] if desk else []
+        session = self.workspace and self.workspace.session
+        parts = (
+            [session.record.name if session.record else "", session.review.folder.name]
+            if session
+            else []
+        )
         self.setWindowTitle(" - ".join(filter(None, [*parts, "LesionLab"])))
 
-    def _add_own_actions(self) -> None:
-        """Those that need no open folder."""
-        file, view = self.bars.menus["File"], self.bars.menus["View"]
-        file.insertAction(
-            file.actions()[0], self._action("Open a folder…", self.welcome.browse, "Ctrl+O")
-        )
-        self.restore_action = self._action("Restore a backup…", self._restore_here)
-        file.addAction(self.restore_action)
-        file.addSeparator()
-        file.addAction(self._action("Reviewer's name…", self._ask_reviewer))
-        file.addAction(self._action("Close the folder", self.close_folder, "Ctrl+W"))
-        file.addAction(self._action("Quit", self.close, "Ctrl+Q"))
-        view.addSeparator()
-        view.addMenu("Theme").addActions(
-            [self._action(name, partial(apply_theme, name)) for name in THEMES]
-        )
-        help_menu = self.menuBar().addMenu("&Help")
-        help_menu.addAction(self._action("Keys", self._show_keys, "F1"))
-        help_menu.addAction(self._action("Check this computer", partial(commands.doctor, self)))
-        help_menu.addAction(self._action("About LesionLab", partial(commands.about, self)))
-
-    def _restore_here(self) -> None:
+    def _use_name(self, name: str) -> None:
+        remember_name(name)
         if self.workspace:
-            self.restore_backup(self.workspace.desk.study.folder)
-
-    def _action(self, text: str, run: Callable[[], object], keys: str = "") -> QAction:
-        action = QAction(text, self)
-        action.setShortcut(QKeySequence(keys))
-        action.triggered.connect(lambda: run())
-        return action
-
-    def _ask_reviewer(self) -> None:
-        ask_text(
-            self,
-            "The name to record with your reviews:",
-            reviewer(),
-            partial(settings().setValue, "reviewer"),
-        )
-
-    def _show_keys(self) -> None:
-        PageDialog("Keys", self.bars.shortcut_sheet(), self).open()
+            self.workspace.session.review.reader = name

@@ -7,21 +7,21 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QStackedWidget, QTabWidget, QWidget
 
 from lesionlab.app.gui.canvas.canvas import Canvas
-from lesionlab.app.gui.canvas.tools import Bench
-from lesionlab.app.gui.desk.assistant import Assistant
-from lesionlab.app.gui.desk.desk import Desk
-from lesionlab.app.gui.desk.labels import Labels
-from lesionlab.app.gui.desk.opening import Opened
+from lesionlab.app.gui.canvas.tools import ToolContext
 from lesionlab.app.gui.editor import Editor
+from lesionlab.app.gui.panels.decisions import DecisionsPanel
 from lesionlab.app.gui.panels.display import DisplayPanel
 from lesionlab.app.gui.panels.grid import Grid
 from lesionlab.app.gui.panels.history import HistoryPanel
 from lesionlab.app.gui.panels.image_list import ImageList
 from lesionlab.app.gui.panels.lesions import LesionsPanel
 from lesionlab.app.gui.panels.model import ModelPanel
-from lesionlab.app.gui.panels.review import ReviewPanel
 from lesionlab.app.gui.panels.status import StatusPanel
-from lesionlab.app.gui.widgets import column
+from lesionlab.app.gui.session.assistant import Assistant
+from lesionlab.app.gui.session.labels import LabelChoice
+from lesionlab.app.gui.session.opening import Opened
+from lesionlab.app.gui.session.session import Session
+from lesionlab.app.gui.widgets import column, tell
 
 NO_IMAGES = "There are no images yet. For a video, choose File > Add frames from a video."
 
@@ -31,28 +31,30 @@ class Workspace(QWidget):
 
     def __init__(self, opened: Opened, actions: Mapping[str, QAction]) -> None:
         super().__init__()
-        self.clips = opened.clips
-        self.desk = desk = Desk(opened.study, opened.entries, self)
-        self.assistant = Assistant(desk, opened.model, opened.earlier_model_id)
-        self.labels, self.canvas = Labels(desk, opened.labels), Canvas()
-        self.editor = Editor(Bench(desk, self.assistant, self.labels, self.canvas))
-        self.images, self.grid = ImageList(desk), Grid(desk)
-        self.review = ReviewPanel(desk, self.assistant, actions)
+        self.session = session = Session(opened.review, opened.records, opened.missing, self)
+        self.assistant = Assistant(session, opened.model, opened.earlier_model_id)
+        self.labels, self.canvas = LabelChoice(session), Canvas()
+        self.editor = Editor(ToolContext(session, self.assistant, self.labels, self.canvas))
+        self.images, self.grid = ImageList(session), Grid(session)
+        self.decisions = DecisionsPanel(session, self.assistant, actions)
         self.lesions, self.history = LesionsPanel(self.editor), HistoryPanel(self.editor)
         self.display = DisplayPanel(self.canvas, self.assistant)
-        self.model, self.status = ModelPanel(desk, self.assistant), StatusPanel(self.editor)
+        self.model, self.status = ModelPanel(session, self.assistant), StatusPanel(self.editor)
         self._lay_out()
-        desk.shown.connect(self._show_image)
-        desk.changed.connect(lambda: self.editor.preview(None))
+        session.shown.connect(self._show_image)
+        session.changed.connect(lambda: self.editor.preview(None))
         self.assistant.answered.connect(self.canvas.update)
-        self.canvas.stepped.connect(desk.step)
-        self.canvas.used.connect(desk.note_activity)
-        for finished in (self.images.picked, self.review.note.finished):
+        self.canvas.stepped.connect(session.step)
+        self.canvas.used.connect(session.note_activity)
+        for finished in (self.images.picked, self.decisions.note.finished):
             finished.connect(
                 lambda: (self.grid.view if self.shows_grid else self.canvas).setFocus()
             )
+        session.conflict_found.connect(self.show_conflict)
+        session.warning.connect(lambda text: tell(self, text))
+        self.decisions.compare_wanted.connect(self.show_conflict)
         self.grid.opened.connect(self.toggle_grid)
-        desk.go_to(opened.first)
+        session.go_to(opened.first)
         self._show_image()
 
     @property
@@ -65,18 +67,23 @@ class Workspace(QWidget):
         self._centre.setCurrentWidget(self.grid if to_grid else self.canvas)
         self._side.setVisible(not to_grid)
         if to_grid:
-            self.desk.forget_images()  # the grid writes to the study behind their backs
+            self.session.forget_images()  # none of them is on screen now
             self.segment_all()
             self.grid.view.setFocus()
         else:
-            self.desk.saver.flush()
-            self.desk.reload()
+            self.session.flush()
+            self.session.reload()
             self.canvas.setFocus()
         self.view_changed.emit()
 
+    def show_conflict(self, name: str) -> None:
+        from lesionlab.app.gui.dialogs.conflict import open_conflict
+
+        open_conflict(self.session, name, self)
+
     def segment_all(self) -> None:
         if not self.assistant.segment_all.is_running:
-            self.assistant.segment_all.start(self.desk.catalogue.entries())
+            self.assistant.segment_all.start(self.session.listing.records())
 
     def fine_tune(self) -> None:
         self._tabs.setCurrentIndex(self._tabs.count() - 1)
@@ -85,11 +92,13 @@ class Workspace(QWidget):
     def shut_down(self) -> None:
         self.model.job.cancel()
         self.grid.thumbnails.worker.stop()
-        self.assistant.drafter.stop()
-        self.desk.close()
+        self.assistant.inference.stop()
+        self.session.close()
 
     def _show_image(self) -> None:
-        self.canvas.show_image(self.desk.image, self.desk.problem if self.desk.entry else NO_IMAGES)
+        self.canvas.show_image(
+            self.session.image, self.session.problem if self.session.record else NO_IMAGES
+        )
         self.view_changed.emit()
 
     def _lay_out(self) -> None:
@@ -108,7 +117,7 @@ class Workspace(QWidget):
             scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             scroller.setWidget(page)
             self._tabs.addTab(scroller, title)
-        self._side.setLayout(column(self.review, self._tabs))
+        self._side.setLayout(column(self.decisions, self._tabs))
         splitter = QSplitter(childrenCollapsible=False)
         for part in (self.images, self._centre, self._side):
             splitter.addWidget(part)

@@ -20,8 +20,8 @@ from lesionlab.core.io.stills import encode
 from lesionlab.core.log import describe
 from lesionlab.core.metrics import dice
 from lesionlab.core.models.library import Model, find_model, list_models
-from lesionlab.core.review import Origin, State, Status
-from lesionlab.core.study.records import Work
+from lesionlab.core.states import Origin, Progress, Status
+from lesionlab.core.study.records import Annotation
 from lesionlab.core.study.study import Study
 
 PIXELS, TRUTH = synthetic.draw(0, 320, 240)
@@ -64,9 +64,9 @@ def _draft(model: Model, _: Path) -> str:
 def _study(folder: Path) -> str:
     (folder / "image.png").write_bytes(encode(PIXELS, ".png"))
     study = Study(folder)
-    study.sync()
-    source = study.read_source(study.entries()[0])
-    study.save(Work(source, Status(State.CORRECTED, Origin.PERSON), TRUTH, None, ""))
+    study.scan()
+    source = study.read_source("image.png")
+    study.save(Annotation(source, Status(Progress.ACCEPTED, Origin.PERSON), TRUTH))
     mask = Study(folder).stored(source).mask
     _expect(mask is not None and np.array_equal(mask, TRUTH), "The mask came back changed.")
     return "a mask came back pixel for pixel"

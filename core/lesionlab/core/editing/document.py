@@ -3,15 +3,16 @@
 import zlib
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.history import History, Step
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.geometry import NOWHERE, Box
-from lesionlab.core.outlines import bounds
+from lesionlab.core.outlines import bounds, labels_in, lesions_of
 from lesionlab.core.prediction import DEFAULT_THRESHOLD, Prediction
-from lesionlab.core.review import REVIEWED, SET_ASIDE, Draft, Origin, State, Status
+from lesionlab.core.states import REVIEWED, Draft, Origin, Progress, State, Status
 
 
 class Patch(NamedTuple):
@@ -28,12 +29,46 @@ class Patch(NamedTuple):
 NO_CHANGE = Patch(NOWHERE, np.zeros((0, 0), np.uint8))
 
 
+def growing(mask: Mask, patch: Patch) -> Patch:
+    """The patch, with each area that it adds given the label of the lesion that this touches."""
+    box = patch.box.grown(1).clipped(mask.shape[1], mask.shape[0])
+    before = mask[box.slices]
+    if patch.box.is_empty or not before.any():
+        return patch
+    values = before.copy()
+    values[patch.box.moved(-box.left, -box.top).slices] = patch.values
+    if len({*labels_in(before), *labels_in(values)}) > 1:
+        for area in lesions_of(((values > 0) & (before == 0)).view(np.uint8)):
+            around = area.box.grown(1).clipped(box.width, box.height)
+            inside = np.zeros((around.height, around.width), np.uint8)
+            inside[area.box.moved(-around.left, -around.top).slices] = area.inside
+            touched = np.bincount(before[around.slices][cv2.dilate(inside, None) > 0], minlength=2)
+            if touched[1:].any():
+                values[around.slices][inside > 0] = touched[1:].argmax() + 1
+    return Patch(box, values)
+
+
+def _keeps_outline(after: Mask, difference: Mask) -> bool:
+    """The first row is tried alone, since it nearly always tells."""
+    return all(
+        np.array_equal(after[rows] > 0, (after[rows] ^ difference[rows]) > 0)
+        for rows in (slice(1), slice(None))
+    )
+
+
+class EmptyMaskError(LesionLabError):
+    def __init__(self) -> None:
+        super().__init__("The mask is empty. If there is no lesion, press N.")
+
+
 class Document:
     """Methods that change the mask return the rectangle to repaint."""
 
-    def __init__(self, mask: Mask, status: Status, draft: Draft | None) -> None:
+    def __init__(
+        self, mask: Mask, status: Status, draft: Draft | None, threshold: float = DEFAULT_THRESHOLD
+    ) -> None:
         self.mask, self.status, self.draft = mask, status, draft
-        self.history, self.threshold = History(), DEFAULT_THRESHOLD
+        self.history, self.threshold = History(), threshold
         self._before_gesture: Mask | None = None
         self._touched = NOWHERE
 
@@ -53,9 +88,8 @@ class Document:
             if is_worked_on and self.status.origin != Origin.IMPORTED:
                 self.draft = self.draft or draft  # for "back to the draft"
             return False
-        self.draft, self.mask = draft, draft.prediction.mask()
-        state = self.status.state if self.status.state in SET_ASIDE else State.DRAFT
-        self.status = Status(state, Origin.MODEL)
+        self.draft, self.mask = draft, draft.mask()
+        self.status = self.status._replace(origin=Origin.MODEL)
         return True
 
     def detach_history(self) -> History:
@@ -67,7 +101,6 @@ class Document:
         """Ignored if an import or another window has changed the mask meanwhile."""
         if history.fits == self._signature():
             self.history = history
-            self.threshold = history.done[-1].thresholds[1] if history.done else DEFAULT_THRESHOLD
 
     def _signature(self) -> object:
         return zlib.crc32(self.mask.data), self.mask.shape, self.status
@@ -87,15 +120,26 @@ class Document:
         self.mask[touched.slices] = self.settled_mask[touched.slices]
         return touched.joined(self.paint(patch))
 
+    def end_stroke(self) -> bool:
+        """Ends a gesture whose new pixels grow the lesions that they touch."""
+        if self.in_gesture and not self._touched.is_empty:
+            box = self._touched
+            self.paint(growing(self.settled_mask, Patch(box, self.mask[box.slices])))
+        return self.end_gesture()
+
     def end_gesture(self, status: Status | None = None, threshold: float | None = None) -> bool:
         """Returns whether anything changed."""
         touched = self._touched
         difference = self.mask[touched.slices] ^ self.settled_mask[touched.slices]
         self._before_gesture, self._touched = None, NOWHERE
         changed = NOWHERE if touched.is_empty else bounds(difference)
-        if status is None:
-            state = self.status.state if self.status.state in SET_ASIDE else State.EDITED
-            status = self.status if changed.is_empty else Status(state, Origin.PERSON)
+        if status is None and changed.is_empty:
+            status = self.status
+        elif status is None:
+            after = self.mask[touched.slices][changed.slices]
+            is_relabelled = _keeps_outline(after, difference[changed.slices])
+            origin = self.status.origin if is_relabelled else Origin.PERSON
+            status = Status(Progress.EDITED, origin, self.status.aside)
         if changed.is_empty and status == self.status:
             self.threshold = threshold or self.threshold
             return False
@@ -115,27 +159,28 @@ class Document:
     def accept(self) -> bool:
         if self.status.state in REVIEWED:
             return False
+        if self.status.progress == Progress.NO_LESION:  # and set aside since
+            return self.end_gesture(self.status._replace(aside=None))
         if not self.mask.any():
-            raise LesionLabError("The mask is empty. If there is no lesion, press N.")
-        state = State.CORRECTED if self.status.origin == Origin.PERSON else State.ACCEPTED
-        return self.end_gesture(Status(state, self.status.origin))
+            raise EmptyMaskError
+        return self.end_gesture(Status(Progress.ACCEPTED, self.status.origin))
 
     def mark_no_lesion(self) -> bool:
         origin = Origin.PERSON if self.mask.any() else self.status.origin or Origin.PERSON
-        return self.apply(Patch.whole(np.zeros_like(self.mask)), Status(State.NO_LESION, origin))
+        return self.apply(Patch.whole(np.zeros_like(self.mask)), Status(Progress.NO_LESION, origin))
 
     def toggle_aside(self, state: State) -> bool:
-        """Flags or excludes the image, or takes that back."""
-        if self.status.state == state:
-            plain = {None: State.UNSEEN, Origin.PERSON: State.EDITED}
-            state = plain.get(self.status.origin, State.DRAFT)
-        return self.end_gesture(Status(state, self.status.origin))
+        """Flags or excludes the image, or takes that back. Its review stays as it was."""
+        aside = None if self.status.aside == state else state
+        return self.end_gesture(self.status._replace(aside=aside))
 
     def back_to_draft(self) -> bool:
         if self.draft is None:
             raise LesionLabError("This image has no draft.")
-        self.paint(Patch.whole(self.draft.prediction.mask()))
-        return self.end_gesture(Status(State.DRAFT, Origin.MODEL), DEFAULT_THRESHOLD)
+        self.paint(Patch.whole(self.draft.mask()))
+        return self.end_gesture(
+            Status(Progress.UNTOUCHED, Origin.MODEL, self.status.aside), DEFAULT_THRESHOLD
+        )
 
     @property
     def candidate(self) -> Prediction | None:
@@ -147,7 +192,8 @@ class Document:
     def take_candidate(self, label: int) -> bool:
         if (candidate := self.candidate) is None:
             raise LesionLabError("There is no dashed outline to take.")
-        return self.apply(Patch.whole(candidate.mask() * np.uint8(label)))
+        status = Status(Progress.EDITED, Origin.MODEL, self.status.aside)
+        return self.apply(Patch.whole(candidate.mask() * np.uint8(label)), status)
 
     def undo(self) -> bool:
         self.end_gesture()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lesionlab.core.arrays import Mask
-from lesionlab.core.editing.document import NO_CHANGE, Patch
+from lesionlab.core.editing.document import NO_CHANGE, Patch, growing
 from lesionlab.core.geometry import Box, Point
 from lesionlab.core.outlines import fill_polygon
 
@@ -25,14 +25,16 @@ def stroke(mask: Mask, start: Point, end: Point, diameter: float, label: int) ->
     across, down = x1 - x0, y1 - y0
     along = ((x * across + y * down) / max(across**2 + down**2, 1)).clip(0, 1)
     covered = np.square(x - along * across) + np.square(y - along * down) <= radius**2
-    return Patch(box, np.where(covered, np.uint8(label), mask[box.slices]))
+    return _painted(mask, box, covered, label)
 
 
 def polygon(mask: Mask, points: Sequence[Point], label: int) -> Patch:
     if len(points) < 3:
         return NO_CHANGE
     box, covered = fill_polygon(np.array(points), mask.shape[1], mask.shape[0])
-    return Patch(box, np.where(covered, np.uint8(label), mask[box.slices]))
+    if label and mask[box.slices][covered > 0].all():  # part of a lesion is given another label
+        return Patch(box, np.where(covered, np.uint8(label), mask[box.slices]))
+    return growing(mask, _painted(mask, box, covered > 0, label))
 
 
 def push(mask: Mask, start: Point, end: Point, reach: float) -> Patch:
@@ -48,3 +50,16 @@ def push(mask: Mask, start: Point, end: Point, reach: float) -> Patch:
     columns = (x - pull * across).clip(0, width - 1).astype(np.int32)
     rows = (y - pull * down).clip(0, height - 1).astype(np.int32)
     return Patch(box, mask[rows, columns])
+
+
+def _painted(mask: Mask, box: Box, covered: Mask, label: int) -> Patch:
+    """Painting over a lesion leaves its label."""
+    before = mask[box.slices]
+    return Patch(
+        box, np.where(covered & (before == 0) if label else covered, np.uint8(label), before)
+    )
+
+
+def label_under(mask: Mask, point: Point) -> int:
+    x, y = math.floor(point[0]), math.floor(point[1])
+    return int(mask[y, x]) if 0 <= x < mask.shape[1] and 0 <= y < mask.shape[0] else 0

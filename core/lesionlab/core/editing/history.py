@@ -7,7 +7,7 @@ import numpy as np
 
 from lesionlab.core.arrays import Mask
 from lesionlab.core.geometry import Box
-from lesionlab.core.review import Status
+from lesionlab.core.states import Status
 
 
 @dataclass(frozen=True)

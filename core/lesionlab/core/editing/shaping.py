@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from lesionlab.core.arrays import Mask
-from lesionlab.core.editing.document import NO_CHANGE, Patch
+from lesionlab.core.editing.document import NO_CHANGE, Patch, growing
 from lesionlab.core.geometry import Point
 from lesionlab.core.outlines import Lesion, bounds, lesions_of, without_holes
 from lesionlab.core.prediction import Prediction
@@ -68,7 +68,7 @@ def move_threshold(mask: Mask, prediction: Prediction, old: float, new: float, l
     box = bounds(moved)
     current = mask[box.slices]
     gained = np.where(current, current, np.uint8(label)) * after[box.slices]
-    return Patch(box, np.where(moved[box.slices], gained, current))
+    return growing(mask, Patch(box, np.where(moved[box.slices], gained, current)))
 
 
 def _reshape(mask: Mask, margin: int, reshape: Callable[[Mask], Mask]) -> Patch:

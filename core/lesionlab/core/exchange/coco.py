@@ -10,8 +10,8 @@ import numpy as np
 from pycocotools import mask as run_lengths
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange.parcel import Offer, Parcel, Sheet
-from lesionlab.core.exchange.sheets import check_size, draw_polygon
+from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
+from lesionlab.core.exchange.drawing import check_size, draw_polygon
 from lesionlab.core.outlines import lesions_of
 
 FILE = "annotations.json"
@@ -46,12 +46,12 @@ class _File(msgspec.Struct):
     categories: list[_Category] = []
 
 
-def write(parcel: Parcel) -> None:
+def write(context: ExportContext) -> None:
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
-    for number, item in enumerate(parcel.items, 1):
+    for number, item in enumerate(context.items, 1):
         height, width = item.mask.shape
-        name = parcel.write_image(item, "images/") if parcel.with_images else item.entry.name
+        name = context.write_image(item, "images/") if context.with_images else item.record.name
         images.append({"id": number, "file_name": name, "width": width, "height": height})
         alone = np.zeros((height, width), np.uint8, order="F")
         for lesion in lesions_of(item.mask):
@@ -69,19 +69,19 @@ def write(parcel: Parcel) -> None:
                     "iscrowd": 0,
                 }
             )
-    categories = [{"id": value, "name": name} for value, name in parcel.labels.items()]
+    categories = [{"id": value, "name": name} for value, name in context.labels.items()]
     content = {"info": {}, "licenses": [], "images": images, "annotations": annotations}
-    parcel.place(FILE).write_text(json.dumps(content | {"categories": categories}))
+    context.place(FILE).write_text(json.dumps(content | {"categories": categories}))
 
 
-def read(content: dict[str, Any]) -> list[Offer]:
+def read(content: dict[str, Any]) -> list[ImportedMask]:
     file = msgspec.convert(content, _File, strict=False)
     labels = {str(category.id): category.name for category in file.categories}
     by_image = defaultdict(list)
     for annotation in file.annotations:
         by_image[str(annotation.image_id)].append(annotation)
     return [
-        Offer(
+        ImportedMask(
             image.file_name.replace("\\", "/") + ".coco",
             partial(_draw, image, by_image[str(image.id)], labels),
         )
@@ -90,19 +90,19 @@ def read(content: dict[str, Any]) -> list[Offer]:
 
 
 def _draw(
-    image: _Image, annotations: list[_Annotation], labels: dict[str, str], sheet: Sheet
+    image: _Image, annotations: list[_Annotation], labels: dict[str, str], target: ImportTarget
 ) -> None:
-    check_size(sheet, image.width, image.height)
+    check_size(target, image.width, image.height)
     for annotation in annotations:
         shape, label = annotation.segmentation, labels.get(str(annotation.category_id), "lesion")
         if not shape:
             raise LesionLabError("It has a bounding box with no outline.")
         if isinstance(shape, list):
             for ring in shape:
-                draw_polygon(sheet, np.reshape(ring, (-1, 2)), label)
+                draw_polygon(target, np.reshape(ring, (-1, 2)), label)
             continue
-        check_size(sheet, shape.size[1], shape.size[0])
+        check_size(target, shape.size[1], shape.size[0])
         runs = {"size": list(shape.size), "counts": shape.counts}
         if isinstance(shape.counts, list):
             runs = run_lengths.frPyObjects(runs, *shape.size)
-        sheet.mask[run_lengths.decode(runs) > 0] = sheet.label_named(label)
+        target.mask[run_lengths.decode(runs) > 0] = target.label_named(label)

@@ -12,8 +12,8 @@ from PIL import Image
 
 from lesionlab.core.arrays import Mask
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange.parcel import Offer, Parcel, Sheet
-from lesionlab.core.exchange.sheets import check_size
+from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
+from lesionlab.core.exchange.drawing import check_size
 from lesionlab.core.io.stills import open_still
 from lesionlab.core.outlines import lesions_of
 
@@ -33,17 +33,19 @@ PALETTE = np.array(
 Labels = list[tuple[str, tuple[int, ...]]]  # name and colour, by index
 
 
-def write(parcel: Parcel) -> None:
+def write(context: ExportContext) -> None:
     lines, stems = ["# label:color_rgb:parts:actions"], []
-    for value, name in {0: "background", **parcel.labels}.items():
+    for value, name in {0: "background", **context.labels}.items():
         if ":" in name:
-            parcel.losses["label names had their colons replaced"] += 1
+            context.losses["label names had their colons replaced"] += 1
         lines.append(f"{name.replace(':', ' ')}:{','.join(map(str, PALETTE[value]))}::")
-    with zipfile.ZipFile(parcel.place(FILE), "w", zipfile.ZIP_DEFLATED) as archive:
+    with zipfile.ZipFile(context.place(FILE), "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr(LABEL_MAP, "\n".join(lines) + "\n")
-        for item in parcel.items:
+        for item in context.items:
             # CVAT matches a mask to its image by the image's name less its suffix.
-            name = parcel.write_image(item, "images/") if parcel.with_images else item.stem + ".png"
+            name = (
+                context.write_image(item, "images/") if context.with_images else item.stem + ".png"
+            )
             stems.append(splitext(name)[0])
             objects = np.zeros_like(item.mask)
             for number, lesion in enumerate(lesions_of(item.mask)):
@@ -60,7 +62,7 @@ def _coloured(indices: Mask) -> bytes:
     return data.getvalue()
 
 
-def read(root: Path | zipfile.Path) -> list[Offer]:
+def read(root: Path | zipfile.Path) -> list[ImportedMask]:
     lines = (root / LABEL_MAP).read_text(encoding="utf-8-sig").splitlines()
     fields = [line.strip().split(":") for line in lines if line.strip() and line[0] != "#"]
     labels = [(name, tuple(map(int, colour.split(",")))) for name, colour, *_ in fields]
@@ -71,13 +73,13 @@ def read(root: Path | zipfile.Path) -> list[Offer]:
             if child.is_dir():
                 folders.append((child, f"{prefix}{child.name}/"))
             elif child.name.lower().endswith(".png") and not child.name.startswith("."):
-                offers.append(Offer(prefix + child.name, partial(_draw, child, labels)))
+                offers.append(ImportedMask(prefix + child.name, partial(_draw, child, labels)))
     return offers
 
 
-def _draw(file: Path | zipfile.Path, labels: Labels, sheet: Sheet) -> None:
+def _draw(file: Path | zipfile.Path, labels: Labels, target: ImportTarget) -> None:
     with open_still(file.read_bytes()) as image:
-        check_size(sheet, *image.size)
+        check_size(target, *image.size)
         values = np.asarray(image if image.mode == "L" else image.convert("RGB"))
     is_grey = values.ndim == 2  # then a value is a label's index
     known = cv2.inRange(values, *np.zeros((2, 1 if is_grey else 3)))
@@ -86,6 +88,6 @@ def _draw(file: Path | zipfile.Path, labels: Labels, sheet: Sheet) -> None:
         matches = cv2.inRange(values, wanted, wanted)
         known |= matches
         if name != "background" and matches.any():
-            sheet.mask[matches > 0] = sheet.label_named(name)
+            target.mask[matches > 0] = target.label_named(name)
     if not known.all():
         raise LesionLabError(f"The mask has a colour that is not in {LABEL_MAP}.")

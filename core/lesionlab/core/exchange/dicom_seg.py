@@ -6,10 +6,10 @@ import highdicom
 import pydicom
 from pydicom.sr.codedict import codes
 
-from lesionlab.core.exchange.parcel import Item, Parcel
+from lesionlab.core.exchange.contracts import ExportContext, ExportedImage
 from lesionlab.core.io import dicom
 from lesionlab.core.io.images import is_dicom_file
-from lesionlab.core.review import Origin
+from lesionlab.core.states import Origin
 
 MAX_LABEL_LENGTH = 64
 # highdicom refuses a source that lacks any of these, though they may be empty.
@@ -20,18 +20,18 @@ COPIED_TAGS = (
 UID_TAGS = ("SOPClassUID", "SOPInstanceUID", "StudyInstanceUID", "SeriesInstanceUID")
 
 
-def write(parcel: Parcel) -> None:
-    for item in parcel.items:
+def write(context: ExportContext) -> None:
+    for item in context.items:
         if item.original and is_dicom_file(item.original):
             source = _tidied(dicom.read_tags(item.original))
         else:
             source = _secondary_capture(item)
-            source.save_as(parcel.place(f"{item.stem}.source.dcm"))
+            source.save_as(context.place(f"{item.stem}.source.dcm"))
         highdicom.seg.Segmentation(
             source_images=[source],
             pixel_array=item.mask,
             segmentation_type=highdicom.seg.SegmentationTypeValues.BINARY,
-            segment_descriptions=[_describe(item, *label) for label in parcel.labels.items()],
+            segment_descriptions=[_describe(item, *label) for label in context.labels.items()],
             series_instance_uid=highdicom.UID(),
             series_number=900,
             sop_instance_uid=highdicom.UID(),
@@ -43,7 +43,7 @@ def write(parcel: Parcel) -> None:
             content_label="LESIONS",  # by default it is made from Modality, which may be missing
             omit_empty_frames=False,
             specific_character_set="ISO_IR 192",
-        ).save_as(parcel.place(f"{item.stem}.seg.dcm"))
+        ).save_as(context.place(f"{item.stem}.seg.dcm"))
 
 
 def _tidied(tags: pydicom.Dataset) -> pydicom.Dataset:
@@ -59,7 +59,7 @@ def _tidied(tags: pydicom.Dataset) -> pydicom.Dataset:
     return source
 
 
-def _secondary_capture(item: Item) -> pydicom.Dataset:
+def _secondary_capture(item: ExportedImage) -> pydicom.Dataset:
     return highdicom.sc.SCImage(
         pixel_array=item.picture.pixels,
         photometric_interpretation="RGB",
@@ -75,9 +75,9 @@ def _secondary_capture(item: Item) -> pydicom.Dataset:
     )
 
 
-def _describe(item: Item, value: int, name: str) -> highdicom.seg.SegmentDescription:
-    by_model = item.entry.origin == Origin.MODEL
-    kind = "AUTOMATIC" if by_model else "SEMIAUTOMATIC" if item.entry.model_name else "MANUAL"
+def _describe(item: ExportedImage, value: int, name: str) -> highdicom.seg.SegmentDescription:
+    by_model = item.record.origin == Origin.MODEL
+    kind = "AUTOMATIC" if by_model else "SEMIAUTOMATIC" if item.record.model_name else "MANUAL"
     algorithm = highdicom.AlgorithmIdentificationSequence(
         "LesionLab", codes.DCM.ArtificialIntelligence, version("lesionlab")
     )

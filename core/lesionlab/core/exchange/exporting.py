@@ -9,8 +9,8 @@ from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange import privacy
+from lesionlab.core.exchange.contracts import ExportContext, ExportedImage
 from lesionlab.core.exchange.formats import FORMATS
-from lesionlab.core.exchange.parcel import Item, Parcel
 from lesionlab.core.io.datasets import refuse_inside_dataset
 from lesionlab.core.io.discovery import OUTPUT_MARKER, mark_as_output
 from lesionlab.core.io.images import SIZE_ONLY, read_file
@@ -18,16 +18,15 @@ from lesionlab.core.io.names import output_stems
 from lesionlab.core.io.stills import is_plain
 from lesionlab.core.io.tables import write_table
 from lesionlab.core.parallel import map_in_order
-from lesionlab.core.review import State
-from lesionlab.core.study.placement import STUDY_FOLDER
-from lesionlab.core.study.records import Entry
+from lesionlab.core.states import State
+from lesionlab.core.study.places import KEY_FILE, STUDY_FOLDER
+from lesionlab.core.study.records import ImageRecord
 from lesionlab.core.study.study import Study
-
-KEY_FILE = "neutral-names.csv"
+from lesionlab.core.study.upkeep import neutral_names
 
 
 @dataclass(frozen=True)
-class Options:
+class ExportOptions:
     format: str
     output: Path
     unreviewed: bool = False
@@ -52,47 +51,55 @@ class Exported:
     failures: dict[str, str]
 
 
-def export(study: Study, options: Options, advance: Callable[[int, int], None]) -> Exported:
+def export(study: Study, options: ExportOptions, advance: Callable[[int, int], None]) -> Exported:
     _check(options)
-    study.sync()
-    entries = study.entries()
-    chosen = [entry for entry in entries if _is_wanted(entry, options)]
+    warnings = study.sync()
+    records = study.records()
+    neutral = neutral_names(study) if options.anonymous else None
+    chosen = [record for record in records if _is_wanted(record, options)]
     if not chosen:
         raise LesionLabError(
-            f"None of the {len(entries)} images is reviewed, so there is nothing to export."
+            f"None of the {len(records)} images is reviewed, so there is nothing to export."
         )
     failures: dict[str, str] = {}
     options.output.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=options.output.parent) as scratch:
-        items = _items(study, chosen, options, failures, advance)
-        parcel = Parcel(Path(scratch) / "new", items, study.labels(), options.with_images)
-        parcel.folder.mkdir()
-        FORMATS[options.format].write(parcel)
-        _deliver(parcel.folder, options)
+        items = _items(study, chosen, neutral, options, failures, advance)
+        context = ExportContext(
+            Path(scratch) / "new", items, study.settings.labels.names, options.with_images
+        )
+        context.folder.mkdir()
+        FORMATS[options.format].write(context)
+        _deliver(context.folder, options)
     count = len(chosen) - len(failures)
-    lines = [f"Exported {count} of {len(entries)} images to {options.output}."]
-    if left := Counter(
-        "changed since review" if e.stale else e.state
-        for e in entries
-        if not _is_wanted(e, options)
-    ):
+    lines = [f"Exported {count} of {len(records)} images to {options.output}."]
+    if left := Counter(each.state for each in records if not _is_wanted(each, options)):
         reasons = ", ".join(f"{number} {state}" for state, number in left.items())
         lines.append(f"Left out {left.total()} that are not reviewed: {reasons}.")
-    lines += [f"Lost: {number} {what}." for what, number in parcel.losses.items()]
+    if contested := sum(bool(each.conflicts) for each in chosen):
+        lines.append(f"{contested} have an open conflict, and went out as they were before it.")
+    if missing := study.missing():
+        lines.append(f"{len(missing)} reviewed images are missing from the folder, or replaced.")
+    lines += warnings
+    lines += [f"Lost: {number} {what}." for what, number in context.losses.items()]
     lines += [f"Failed: {name}: {cause}" for name, cause in failures.items()]
-    if options.anonymous:
-        key = ({"neutral_name": privacy.neutral_name(each), "image": each.name} for each in entries)
-        write_table(study.place / KEY_FILE, ("neutral_name", "image"), key, "utf-8-sig")
-        lines.append(f"The key to the neutral names stays with the study: {study.place / KEY_FILE}")
+    if neutral:
+        names = (each.name for each in records if each.name in neutral)
+        key = ({"neutral_name": neutral[name], "image": name} for name in names)
+        file = study.store.writable_folder(".") / KEY_FILE
+        write_table(file, ("neutral_name", "image"), key, "utf-8-sig")
+        lines.append(f"The key to the neutral names stays with the study: {file}")
     return Exported(count, lines, failures)
 
 
-def _is_wanted(entry: Entry, options: Options) -> bool:
-    has_mask = entry.origin is not None and not entry.stale and entry.state != State.EXCLUDED
-    return entry.is_reviewed or (options.unreviewed and has_mask)
+def _is_wanted(record: ImageRecord, options: ExportOptions) -> bool:
+    has_mask = (
+        record.origin is not None and not record.is_undecided and record.state != State.EXCLUDED
+    )
+    return record.is_reviewed or (options.unreviewed and has_mask)
 
 
-def _check(options: Options) -> None:
+def _check(options: ExportOptions) -> None:
     output = options.output
     if options.format not in FORMATS:
         raise LesionLabError(
@@ -112,51 +119,51 @@ def _check(options: Options) -> None:
         _refuse_to_replace(output, options)
 
 
-def _refuse_to_replace(path: Path, options: Options) -> None:
+def _refuse_to_replace(path: Path, options: ExportOptions) -> None:
     if path.exists() and not options.overwrite:
         raise LesionLabError(f"{path} exists already. Choose another name, or ask to overwrite it.")
 
 
 def _items(
     study: Study,
-    entries: Sequence[Entry],
-    options: Options,
+    records: Sequence[ImageRecord],
+    neutral: dict[str, str] | None,
+    options: ExportOptions,
     failures: dict[str, str],
     advance: Callable[[int, int], None],
-) -> Iterator[Item]:
+) -> Iterator[ExportedImage]:
     pseudonyms = privacy.Pseudonyms()
     # Stems come from all the images, so that a mask's name never depends on what is reviewed.
-    names = (
-        map(privacy.neutral_name, entries)
-        if options.anonymous
-        else (e.name for e in study.entries())
-    )
-    stems = output_stems(names)
+    stems = output_stems(neutral.values() if neutral else (each.name for each in study.records()))
 
-    def prepare(pair: tuple[Entry, Entry]) -> Item | None:
+    def prepare(pair: tuple[ImageRecord, ImageRecord]) -> ExportedImage | None:
         try:
             return _item(study, pair[0], pair[1], stems[pair[1].name], options)
         except LesionLabError as error:
             failures[pair[0].name] = str(error)
             return None
 
-    pairs = ((each, pseudonyms.entry(each) if options.anonymous else each) for each in entries)
+    pairs = (
+        (each, pseudonyms.record(each, neutral[each.name]) if neutral else each) for each in records
+    )
     for done, item in enumerate(map_in_order(prepare, pairs), 1):
         if item:
             if options.anonymous:
-                item.revisions[:] = map(pseudonyms.revision, item.revisions)
+                item.history[:] = map(pseudonyms.revision, item.history)
             yield item
-        advance(done, len(entries))
+        advance(done, len(records))
 
 
-def _item(study: Study, entry: Entry, shown: Entry, stem: str, options: Options) -> Item:
-    source = study.read_source(entry, None if options.shows_pixels else SIZE_ONLY)
+def _item(
+    study: Study, record: ImageRecord, shown: ImageRecord, stem: str, options: ExportOptions
+) -> ExportedImage:
+    source = study.read_source(record.name, None if options.shows_pixels else SIZE_ONLY)
     picture, stored = source.picture, study.stored(source)
     mask = stored.shown_mask()
-    if mask is None or stored.stale or stored.status.state not in (entry.state, State.UNSEEN):
+    if mask is None or study.record(record.name).mask_version != record.mask_version:
         raise LesionLabError("It changed during the export.")
-    boxes = study.redactions(picture.width, picture.height) if options.shows_pixels else []
-    original = None if options.anonymous else study.path_of(entry)
+    boxes = study.settings.rectangles(picture.width, picture.height) if options.shows_pixels else []
+    original = None if options.anonymous else study.path_of(record.name)
     copyable = bool(
         options.shows_pixels
         and original
@@ -166,10 +173,10 @@ def _item(study: Study, entry: Entry, shown: Entry, stem: str, options: Options)
     )
     if boxes:
         picture = privacy.blacked_out(picture, boxes)
-    return Item(shown, stem, picture, mask, study.revisions(entry.id), original, copyable)
+    return ExportedImage(shown, stem, picture, mask, study.history(record.name), original, copyable)
 
 
-def _deliver(made: Path, options: Options) -> None:
+def _deliver(made: Path, options: ExportOptions) -> None:
     output = options.output
     if options.is_file:
         main = FORMATS[options.format].file

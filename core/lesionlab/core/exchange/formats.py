@@ -13,25 +13,25 @@ from lesionlab.core.exchange import (
     spreadsheets,
     yolo,
 )
-from lesionlab.core.exchange.parcel import Parcel
+from lesionlab.core.exchange.contracts import ExportContext
 
 
 @dataclass(frozen=True)
 class Format:
     title: str
-    write: Callable[[Parcel], None]
+    write: Callable[[ExportContext], None]
     file: str | None = None  # the main file, if the export can be named as a file
     shows_pixels: bool = True  # else images are added only on request
 
 
-def _write_dicom_seg(parcel: Parcel) -> None:
+def _write_dicom_seg(context: ExportContext) -> None:
     from lesionlab.core.exchange import dicom_seg  # highdicom takes a second to import
 
-    dicom_seg.write(parcel)
+    dicom_seg.write(context)
 
 
-def _write_labelme_polygons(parcel: Parcel) -> None:
-    labelme.write(parcel, polygons=True)
+def _write_labelme_polygons(context: ExportContext) -> None:
+    labelme.write(context, polygons=True)
 
 
 FORMATS = {

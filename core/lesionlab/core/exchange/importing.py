@@ -10,25 +10,26 @@ from pathlib import Path
 
 import numpy as np
 
+from lesionlab.core.editing.document import Document
 from lesionlab.core.errors import LesionLabError, concerning
 from lesionlab.core.exchange import coco, cvat, labelme, mask_files, nnunet, yolo
-from lesionlab.core.exchange.parcel import Offer, Sheet
+from lesionlab.core.exchange.contracts import ImportedMask, ImportTarget
 from lesionlab.core.io.discovery import scan
 from lesionlab.core.io.images import SIZE_ONLY, read_file
 from lesionlab.core.io.pairing import pair
 from lesionlab.core.parallel import map_in_order
-from lesionlab.core.review import Origin, State, Status
-from lesionlab.core.study.database import StorageError
-from lesionlab.core.study.records import Entry, Work
+from lesionlab.core.states import Origin, Progress, Status
+from lesionlab.core.study import upkeep
+from lesionlab.core.study.errors import StorageError
+from lesionlab.core.study.records import Annotation, ImageRecord
 from lesionlab.core.study.study import Study
 
 KEPT = "Its image has been worked on, so that work is kept."
 
 
 @dataclass(frozen=True)
-class Options:
+class ImportOptions:
     source: Path
-    reviewer: str
     accepted: bool = False
     replace: bool = False
 
@@ -40,14 +41,16 @@ class Imported:
     lines: list[str]  # for the user
 
 
-def import_masks(study: Study, options: Options, advance: Callable[[int, int], None]) -> Imported:
-    study.sync()
-    study.back_up()
-    entries = {entry.name: entry for entry in study.entries()}
+def import_masks(
+    study: Study, options: ImportOptions, advance: Callable[[int, int], None]
+) -> Imported:
+    warnings = study.sync()
+    upkeep.back_up(study, "before an import")
+    records = {record.name: record for record in study.records()}
     problems: dict[str, str] = {}
-    label_named = cache(study.label_named)
+    label_named = cache(study.settings.label_named)
     with ExitStack() as stack:
-        offers: dict[str, Offer] = {}
+        offers: dict[str, ImportedMask] = {}
         for offer in _offers(study, options.source, stack, problems):
             name = offer.name
             while name in offers:  # named twice: pairing reports both
@@ -55,12 +58,12 @@ def import_masks(study: Study, options: Options, advance: Callable[[int, int], N
             offers[name] = offer
         if not offers and not problems:
             raise LesionLabError(f"There are no masks in {options.source}.")
-        pairing = pair(entries, offers)
+        pairing = pair(records, offers)
         problems |= pairing.problems
 
         def take(paired: tuple[str, str]) -> None:
             try:
-                _take(study, entries[paired[0]], offers[paired[1]], options, label_named)
+                _take(study, records[paired[0]], offers[paired[1]], options, label_named)
             except StorageError:
                 raise
             except LesionLabError as error:
@@ -70,27 +73,44 @@ def import_masks(study: Study, options: Options, advance: Callable[[int, int], N
             advance(done, len(pairing.mask_of))
     count = sum(mask not in problems for mask in pairing.mask_of.values())
     lines = [f"Imported {count} masks, as {'accepted' if options.accepted else 'unreviewed'}."]
-    if unmasked := len(entries) - len(pairing.mask_of):
+    if unmasked := len(records) - len(pairing.mask_of):
         lines.append(f"{unmasked} images have no mask in this source.")
     lines += [
         f"Not imported: {name.removesuffix('.coco')}: {why}" for name, why in problems.items()
     ]
-    return Imported(count, problems, lines)
+    return Imported(count, problems, lines + warnings)
+
+
+def has_mask_files(folder: Path) -> bool:
+    return bool(scan(folder).masks or _named(folder, ".json") or _named(folder, ".txt"))
 
 
 def _take(
-    study: Study, entry: Entry, offer: Offer, options: Options, label_named: Callable[[str], int]
+    study: Study,
+    record: ImageRecord,
+    offer: ImportedMask,
+    options: ImportOptions,
+    label_named: Callable[[str], int],
 ) -> None:
-    source = study.read_source(entry, SIZE_ONLY)
-    sheet = Sheet(np.zeros((source.picture.height, source.picture.width), np.uint8), label_named)
+    source = study.read_source(record.name, SIZE_ONLY)
+    target = ImportTarget(
+        np.zeros((source.picture.height, source.picture.width), np.uint8), label_named
+    )
     with _plain_errors():
-        offer.draw(sheet)
-    state = State.DRAFT
+        offer.draw(target)
+    document = Document(target.mask, Status(origin=Origin.IMPORTED), None)
     if options.accepted:
-        state = State.ACCEPTED if sheet.mask.any() else State.NO_LESION
-    work = Work(source, Status(state, Origin.IMPORTED), sheet.mask, None, options.reviewer)
-    if not study.save(work, unless_worked_on=not options.replace):
-        raise LesionLabError(KEPT)
+        (document.accept if target.mask.any() else document.mark_no_lesion)()
+    with study.store.write_lock:
+        study.refresh(record.name)
+        now = study.record(record.name)
+        is_worked_on = (
+            now.status.progress != Progress.UNTOUCHED or now.status.aside or now.conflicts
+        )
+        if is_worked_on and not options.replace:
+            raise LesionLabError(KEPT)
+        basis = study.basis(record.name, with_rivals=True)
+    study.save(Annotation(source, document.status, target.mask, None, basis), refuse_conflict=True)
 
 
 @contextmanager
@@ -101,7 +121,9 @@ def _plain_errors() -> Iterator[None]:
         raise LesionLabError(f"The file cannot be read ({error}).") from error
 
 
-def _offers(study: Study, source: Path, stack: ExitStack, problems: dict[str, str]) -> list[Offer]:
+def _offers(
+    study: Study, source: Path, stack: ExitStack, problems: dict[str, str]
+) -> list[ImportedMask]:
     """Knows the format by what the source holds."""
     if (source / cvat.FILE).exists():
         source = source / cvat.FILE
@@ -118,7 +140,7 @@ def _offers(study: Study, source: Path, stack: ExitStack, problems: dict[str, st
         return read(source.parent, [source.name])
 
 
-def _from_folder(study: Study, folder: Path, problems: dict[str, str]) -> list[Offer]:
+def _from_folder(study: Study, folder: Path, problems: dict[str, str]) -> list[ImportedMask]:
     if (folder / cvat.LABEL_MAP).exists():
         return cvat.read(folder)
     if (folder / mask_files.LABEL_MAPS).is_dir():
@@ -141,12 +163,12 @@ def _from_folder(study: Study, folder: Path, problems: dict[str, str]) -> list[O
     # A README beside mask pictures is no label file; YOLO has about one for each image.
     if texts and ((folder / "labels").is_dir() or 2 * len(texts) > len(found.images)):
         return yolo.read(folder, texts)
-    images = {study.path_of(entry) for entry in study.entries()}
+    images = {study.folder / record.name for record in study.records()}
     root = folder.resolve()
     return mask_files.read(folder, [name for name in found.images if root / name not in images])
 
 
-def _from_json(folder: Path, name: str) -> list[Offer]:
+def _from_json(folder: Path, name: str) -> list[ImportedMask]:
     content = json.loads(read_file(folder / name))
     if isinstance(content, dict) and "shapes" in content:
         return labelme.read(name, content)

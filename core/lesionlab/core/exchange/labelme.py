@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange.parcel import Offer, Parcel, Sheet
-from lesionlab.core.exchange.sheets import check_size, draw_polygon
+from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
+from lesionlab.core.exchange.drawing import check_size, draw_polygon
 from lesionlab.core.geometry import Box
 from lesionlab.core.io.masks import decode_labels, encode_labels
 from lesionlab.core.outlines import Lesion, lesions_of
@@ -34,27 +34,32 @@ class _File(msgspec.Struct, rename="camel"):
     image_height: int | None = None
 
 
-def write(parcel: Parcel, *, polygons: bool = False) -> None:
-    for item in parcel.items:
+def write(context: ExportContext, *, polygons: bool = False) -> None:
+    for item in context.items:
         shapes: list[dict[str, Any]] = [
-            {"label": parcel.labels[lesion.label], "group_id": None, "description": "", "flags": {}}
-            | (_as_polygon(parcel, lesion) if polygons else _as_mask(lesion))
+            {
+                "label": context.labels[lesion.label],
+                "group_id": None,
+                "description": "",
+                "flags": {},
+            }
+            | (_as_polygon(context, lesion) if polygons else _as_mask(lesion))
             for lesion in lesions_of(item.mask)
         ]
         content: dict[str, Any] = {
             "version": FORMAT_VERSION,
             "flags": {},
             "shapes": shapes,
-            "imagePath": basename(parcel.write_image(item, "")),
+            "imagePath": basename(context.write_image(item, "")),
             "imageData": None,
             "imageHeight": item.picture.height,
             "imageWidth": item.picture.width,
         }
-        parcel.place(f"{item.stem}.json").write_text(json.dumps(content))
+        context.place(f"{item.stem}.json").write_text(json.dumps(content))
 
 
-def _as_polygon(parcel: Parcel, lesion: Lesion) -> dict[str, Any]:
-    return {"shape_type": "polygon", "points": parcel.ring_of(lesion).tolist(), "mask": None}
+def _as_polygon(context: ExportContext, lesion: Lesion) -> dict[str, Any]:
+    return {"shape_type": "polygon", "points": context.ring_of(lesion).tolist(), "mask": None}
 
 
 def _as_mask(lesion: Lesion) -> dict[str, Any]:
@@ -63,19 +68,19 @@ def _as_mask(lesion: Lesion) -> dict[str, Any]:
     return {"shape_type": "mask", "points": [[left, top], [right - 1, bottom - 1]], "mask": picture}
 
 
-def read(name: str, content: dict[str, Any]) -> list[Offer]:
+def read(name: str, content: dict[str, Any]) -> list[ImportedMask]:
     file = msgspec.convert(content, _File, strict=False)
     image = basename(file.image_path.replace("\\", "/"))
-    return [Offer(join(dirname(name), image + ".json"), partial(_draw, file))]
+    return [ImportedMask(join(dirname(name), image + ".json"), partial(_draw, file))]
 
 
-def _draw(file: _File, sheet: Sheet) -> None:
+def _draw(file: _File, target: ImportTarget) -> None:
     if file.image_width and file.image_height:
-        check_size(sheet, file.image_width, file.image_height)
+        check_size(target, file.image_width, file.image_height)
     for shape in file.shapes:
         points, kind = np.array(shape.points), shape.shape_type or "polygon"
         if kind == "mask" and shape.mask:
-            _paste(sheet, shape, decode_labels(base64.b64decode(shape.mask)))
+            _paste(target, shape, decode_labels(base64.b64decode(shape.mask)))
             continue
         if kind == "rectangle":
             (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
@@ -86,12 +91,12 @@ def _draw(file: _File, sheet: Sheet) -> None:
             points = points[0] + radius * np.column_stack([np.cos(angles), np.sin(angles)])
         elif kind != "polygon":
             raise LesionLabError(f"It has a shape of the kind '{kind}', which is not an area.")
-        draw_polygon(sheet, points, shape.label)
+        draw_polygon(target, points, shape.label)
 
 
-def _paste(sheet: Sheet, shape: _Shape, inside: Any) -> None:
+def _paste(target: ImportTarget, shape: _Shape, inside: Any) -> None:
     left, top = (int(value) for value in np.min(shape.points, axis=0))
     box = Box(left, top, left + inside.shape[1], top + inside.shape[0])
-    box = box.clipped(*sheet.mask.shape[::-1])
+    box = box.clipped(*target.mask.shape[::-1])
     covered = inside[box.moved(-left, -top).slices] > 0
-    sheet.mask[box.slices][covered] = sheet.label_named(shape.label)
+    target.mask[box.slices][covered] = target.label_named(shape.label)

@@ -5,26 +5,26 @@ from dataclasses import replace
 
 from lesionlab.core.geometry import Box
 from lesionlab.core.io.picture import Picture
-from lesionlab.core.study.records import Entry, Revision
+from lesionlab.core.study.records import ImageRecord, Version
 
 
 class Pseudonyms:
     def __init__(self) -> None:
         self._known: dict[str, dict[str, str]] = {"patient": {}, "reviewer": {}, "model": {}}
 
-    def entry(self, entry: Entry) -> Entry:
-        return entry._replace(
-            name=neutral_name(entry),
-            patient=self._for("patient", entry.patient or entry.clip),
-            reviewer=self._for("reviewer", entry.reviewer),
-            model_name=self._for("model", entry.model_name),
+    def record(self, record: ImageRecord, neutral_name: str) -> ImageRecord:
+        return record._replace(
+            name=neutral_name,
+            patient=self._for("patient", record.patient or record.clip),
+            reviewer=self._for("reviewer", record.reviewer),
+            model_name=self._for("model", record.model_name),
             note="",
             saved_at=None,
             clip=None,
             frame=None,
         )
 
-    def revision(self, revision: Revision) -> Revision:
+    def revision(self, revision: Version) -> Version:
         return revision._replace(
             created="",
             reviewer=self._for("reviewer", revision.reviewer) or "",
@@ -34,11 +34,6 @@ class Pseudonyms:
     def _for(self, kind: str, name: str | None) -> str | None:
         known = self._known[kind]
         return known.setdefault(name, f"{kind}_{len(known) + 1}") if name else None
-
-
-def neutral_name(entry: Entry) -> str:
-    """The same in every export of a study."""
-    return f"image_{entry.id:06d}.png"
 
 
 def blacked_out(picture: Picture, boxes: Sequence[Box]) -> Picture:

@@ -8,45 +8,45 @@ from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
 from lesionlab.core import pages
-from lesionlab.core.exchange.parcel import Parcel
+from lesionlab.core.exchange.contracts import ExportContext
 from lesionlab.core.outlines import lesions_of
 from lesionlab.core.overlay import overlaid
-from lesionlab.core.review import State
-from lesionlab.core.study.records import Entry
+from lesionlab.core.states import State
+from lesionlab.core.study.records import ImageRecord
 
 FILE = "report.html"
 PICTURE_SIDE = 320
 
 
-def write(parcel: Parcel) -> None:
-    entries, labels = [], []
+def write(context: ExportContext) -> None:
+    records, labels = [], []
     # The facts come first but are known last, and the pictures are too many to hold.
-    with tempfile.TemporaryFile("w+", encoding="utf-8", dir=parcel.folder) as pictures:
-        for item in parcel.items:
-            entries.append(item.entry)
-            labels += [parcel.labels[lesion.label] for lesion in lesions_of(item.mask)]
+    with tempfile.TemporaryFile("w+", encoding="utf-8", dir=context.folder) as pictures:
+        for item in context.items:
+            records.append(item.record)
+            labels += [context.labels[lesion.label] for lesion in lesions_of(item.mask)]
             overlay = overlaid(item.picture.pixels, item.mask, PICTURE_SIDE)
-            pictures.write(pages.figure(overlay, f"{item.entry.name} ({item.entry.state})"))
+            pictures.write(pages.figure(overlay, f"{item.record.name} ({item.record.state})"))
         pictures.seek(0)
-        with parcel.place(FILE).open("w", encoding="utf-8") as page:
-            page.write(pages.page_start("Lesion masks") + pages.table(_facts(entries, labels)))
+        with context.place(FILE).open("w", encoding="utf-8") as page:
+            page.write(pages.page_start("Lesion masks") + pages.table(_facts(records, labels)))
             shutil.copyfileobj(pictures, page)
             page.write(pages.page_end())
 
 
-def _facts(entries: Sequence[Entry], labels: list[str]) -> list[tuple[str, object]]:
-    corrected = [e.changed for e in entries if e.state == State.CORRECTED and e.changed is not None]
-    seconds = [entry.seconds_spent for entry in entries if entry.seconds_spent]
+def _facts(records: Sequence[ImageRecord], labels: list[str]) -> list[tuple[str, object]]:
+    corrected = [e.changed for e in records if e.state == State.CORRECTED and e.changed is not None]
+    seconds = [record.seconds_spent for record in records if record.seconds_spent]
     facts: dict[str, object] = {
         "Software": f"LesionLab {version('lesionlab')}",
-        "Images": len(entries),
-        "Review states": _counted(entry.state for entry in entries),
-        "Origin of the masks": _counted(entry.origin for entry in entries),
-        "Models that drew the drafts": _counted(entry.model_name for entry in entries),
-        "Reviewers": _counted(entry.reviewer for entry in entries),
+        "Images": len(records),
+        "Review states": _counted(record.state for record in records),
+        "Origin of the masks": _counted(record.origin for record in records),
+        "Models that drew the drafts": _counted(record.model_name for record in records),
+        "Reviewers": _counted(record.reviewer for record in records),
         "Lesions": _counted(labels),
-        "Known patients": len({entry.patient for entry in entries if entry.patient}),
-        "Images with a scale": _counted(entry.calibration for entry in entries),
+        "Known patients": len({record.patient for record in records if record.patient}),
+        "Images with a scale": _counted(record.calibration for record in records),
     }
     if corrected:
         facts["Median Dice of corrected masks with their drafts"] = (

@@ -7,32 +7,32 @@ import numpy as np
 import yaml
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange.parcel import Offer, Parcel, Sheet
-from lesionlab.core.exchange.sheets import draw_polygon
+from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
+from lesionlab.core.exchange.drawing import draw_polygon
 from lesionlab.core.outlines import lesions_of
 
 CLASSES_FILE = "classes.txt"
 
 
-def write(parcel: Parcel) -> None:
-    for item in parcel.items:
-        parcel.write_image(item, "images/")
+def write(context: ExportContext) -> None:
+    for item in context.items:
+        context.write_image(item, "images/")
         lines = []
         for lesion in lesions_of(item.mask):
-            shares = parcel.ring_of(lesion).astype(float) / item.mask.shape[::-1]
+            shares = context.ring_of(lesion).astype(float) / item.mask.shape[::-1]
             lines.append(
                 " ".join([str(lesion.label - 1), *(f"{v:.6f}" for v in shares.flat)]) + "\n"
             )
-        parcel.place(f"labels/{item.stem}.txt").write_text("".join(lines))
-    names = {value - 1: name for value, name in parcel.labels.items()}
+        context.place(f"labels/{item.stem}.txt").write_text("".join(lines))
+    names = {value - 1: name for value, name in context.labels.items()}
     settings = {"train": "images", "val": "images", "names": names}
-    parcel.place("data.yaml").write_text(yaml.safe_dump(settings))
+    context.place("data.yaml").write_text(yaml.safe_dump(settings))
 
 
-def read(folder: Path, names: list[str]) -> list[Offer]:
+def read(folder: Path, names: list[str]) -> list[ImportedMask]:
     classes = _class_names(folder) or _class_names(folder.parent)
     return [
-        Offer(name, partial(_draw, folder / name, classes))
+        ImportedMask(name, partial(_draw, folder / name, classes))
         for name in names
         if not name.endswith(CLASSES_FILE)
     ]
@@ -52,7 +52,7 @@ def _class_names(folder: Path) -> dict[int, str]:
     return {}
 
 
-def _draw(path: Path, classes: dict[int, str], sheet: Sheet) -> None:
+def _draw(path: Path, classes: dict[int, str], target: ImportTarget) -> None:
     for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
         if not (values := [float(word) for word in line.split()]):
             continue
@@ -64,4 +64,4 @@ def _draw(path: Path, classes: dict[int, str], sheet: Sheet) -> None:
             raise LesionLabError(f"Line {number} is in pixels, not in shares of the image's size.")
         kind = int(values[0])
         label = classes.get(kind) or (f"class {kind}" if kind else "lesion")
-        draw_polygon(sheet, shares * sheet.mask.shape[::-1], label)
+        draw_polygon(target, shares * target.mask.shape[::-1], label)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lesionlab.core.finetuning.material import HELD_OUT, TRAINING, Item
+from lesionlab.core.finetuning.material import Item
 from lesionlab.core.likeness import NEAR_DUPLICATE_BITS, Fingerprints, distances
+from lesionlab.core.study.records import HELD_OUT, TRAINING
 
 HELD_OUT_SHARE = 0.2
 MAX_HELD_OUT_SHARE = 0.4
@@ -55,7 +56,7 @@ def record(items: Sequence[Item], chosen: Split) -> None:
     for study in {item.study for item in items if item.study}:
         study.set_splits(
             {
-                item.image_id: TRAINING if index in training else HELD_OUT
+                item.example.name: TRAINING if index in training else HELD_OUT
                 for index, item in enumerate(items)
                 if item.study is study
             }

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.datasets import Example, read_dataset
+from lesionlab.core.study.records import TRAINING
 from lesionlab.core.study.study import Study
 from lesionlab.core.study.views import with_drawn_views
 
 MIN_IMAGES = 4
 MIN_PATIENT_FOLDERS = 8  # fewer are more likely classes, such as benign/ and malignant/
-TRAINING, HELD_OUT = "training", "held out"
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,10 @@ class Item:
     is_accepted_draft: bool = False
     split: str | None = None
     study: Study | None = None
-    image_id: int = 0
 
 
 @dataclass(frozen=True)
-class Material:
+class TrainingCandidates:
     items: list[Item]
     trained_patients: set[str]  # from earlier runs, also by images that are no longer reviewed
     left_out: dict[str, str]
@@ -37,7 +36,7 @@ def how_many_more(reviewed: int) -> str | None:
     return f"Fine-tuning needs {MIN_IMAGES} reviewed images. Review {MIN_IMAGES - reviewed} more."
 
 
-def gather(folder: Path) -> Material:
+def gather(folder: Path) -> TrainingCandidates:
     """A study's work comes first; a folder without any is read as a data set."""
     studied = _from_study(Study(folder)) if Study.exists_for(folder) else None
     if studied and studied.items:
@@ -50,28 +49,27 @@ def gather(folder: Path) -> Material:
         raise
     folders = _patient_folders(folder, [example.name for example in dataset.examples])
     items = [Item(each, folders.get(each.name)) for each in with_drawn_views(dataset.examples)]
-    return Material(items, set(), dataset.left_out)
+    return TrainingCandidates(items, set(), dataset.left_out)
 
 
-def _from_study(study: Study) -> Material:
+def _from_study(study: Study) -> TrainingCandidates:
     study.sync()
-    entries, views = study.entries(), study.views()
-    folders = _patient_folders(study.folder, [entry.name for entry in entries if not entry.clip])
+    records, views = study.records(), study.settings.views
+    folders = _patient_folders(study.folder, [record.name for record in records if not record.clip])
     items, trained = [], set()
-    for entry in entries:
-        patient = entry.patient or entry.clip or folders.get(entry.name)
-        if patient and entry.split == TRAINING:
+    for record in records:
+        patient = record.patient or record.clip or folders.get(record.name)
+        if patient and record.split == TRAINING:
             trained.add(patient)
-        if entry.is_reviewed and entry.revision_id is not None:
+        if record.is_reviewed and record.mask_id:
             # A reviewed revision never changes, so this is a snapshot however review goes on.
-            read_mask = partial(study.revision_mask, entry.revision_id)
-            version = f"{entry.content_hash}:{entry.revision_id}"
-            example = Example(entry.name, version, study.path_of(entry), read_mask, views)
-            items.append(Item(example, patient, entry.changed == 0, entry.split, study, entry.id))
-    stale = {
-        entry.name: "The image has changed since its review." for entry in entries if entry.stale
-    }
-    return Material(items, trained, stale)
+            read_mask = partial(study.version_mask, record.mask_id)
+            version = f"{record.content_hash}:{record.mask_id}"
+            example = Example(record.name, version, study.path_of(record.name), read_mask, views)
+            items.append(Item(example, patient, record.changed == 0, record.split, study))
+    left_out = dict.fromkeys(study.missing(), "Its file has gone or changed since its review.")
+    left_out |= {each.name: "People's masks conflict." for each in records if each.is_undecided}
+    return TrainingCandidates(items, trained, left_out)
 
 
 def _patient_folders(root: Path, names: list[str]) -> dict[str, str]:

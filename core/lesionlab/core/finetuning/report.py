@@ -27,7 +27,7 @@ class Case(NamedTuple):
 
 
 def report_path(study: Study, model: Model) -> Path:
-    return study.place / "reports" / f"{model.manifest.id}.html"
+    return study.report_path(model.manifest.id)
 
 
 def write_report(path: Path, verdict: Verdict, cases: Sequence[Case]) -> None:

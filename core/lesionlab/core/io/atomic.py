@@ -27,6 +27,6 @@ def replacing(target: Path, *, durable: bool = False) -> Iterator[Path]:
             staged.unlink(missing_ok=True)
 
 
-def write_atomically(target: Path, data: bytes) -> None:
-    with replacing(target) as staged:
+def write_atomically(target: Path, data: bytes, *, durable: bool = False) -> None:
+    with replacing(target, durable=durable) as staged:
         staged.write_bytes(data)

@@ -25,6 +25,7 @@ class Picture:
     mm_per_pixel: tuple[float, float] | None = None  # across, down
     patient: str | None = None
     drawn_view: Box | None = None  # by a user, at the full size
+    orientation: int = 1  # the EXIF tag, which the pixels already follow
 
     @classmethod
     def of(cls, pixels: Pixels) -> "Picture":

@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -48,19 +49,22 @@ def decode_still(data: bytes, min_side: int | None) -> Picture:
             )
             if deep is None:
                 raise OSError("its 16-bit pixels cannot be decoded")
-            return Picture.of(_in_srgb(Image.fromarray(to_8_bits(deep)), image))
+            pixels = _in_srgb(Image.fromarray(to_8_bits(deep)), image)
+            return replace(Picture.of(pixels), orientation=_orientation(image))
         size = image.size
         if min_side:
             image.draft(None, (min_side, min_side))
         reduced = image.size != size
-        if image.getexif().get(ExifTags.Base.Orientation) in SIDEWAYS_ORIENTATIONS:
+        orientation = _orientation(image)
+        if orientation in SIDEWAYS_ORIENTATIONS:
             size = size[1], size[0]
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith(("I", "F")):
             pixels = to_rgb(to_8_bits(np.asarray(image)))
         else:
             pixels = _in_srgb(image, image)
-        return Picture(pixels, *size) if reduced else Picture.of(pixels)
+        width, height = size if reduced else pixels.shape[1::-1]
+        return Picture(pixels, width, height, orientation=orientation)
 
 
 def is_plain(data: bytes) -> bool:
@@ -76,6 +80,11 @@ def encode(pixels: Pixels, suffix: str) -> bytes:
     """RGB or grey pixels as a `.png` or `.jpg` file, with no metadata."""
     stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
     return cv2.imencode(suffix, stored)[1].tobytes()
+
+
+def _orientation(image: Image.Image) -> int:
+    tag = image.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(tag) if tag in range(1, 9) else 1
 
 
 def _has_deep_colour(image: Image.Image, data: bytes) -> bool:

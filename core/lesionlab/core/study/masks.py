@@ -1,160 +1,178 @@
-"""Drafts and revisions in the database. A draft is kept apart from anything a person did."""
+"""Between masks and drafts in memory, and their revisions. A draft is apart from people's work."""
 
-import json
-import sqlite3
-from datetime import UTC, datetime
+import zlib
+from collections.abc import Sequence
+from contextlib import suppress
 
-from lesionlab.core.geometry import Box
+from lesionlab.core.arrays import Mask
+from lesionlab.core.geometry import Views
 from lesionlab.core.io.masks import decode_labels, encode_labels
 from lesionlab.core.metrics import dice
-from lesionlab.core.prediction import Prediction
-from lesionlab.core.review import Draft, Origin, State, Status
-from lesionlab.core.study.database import Database
-from lesionlab.core.study.records import Source, Stored, Work
-from lesionlab.core.study.views import read_views
+from lesionlab.core.prediction import DEFAULT_THRESHOLD, Prediction
+from lesionlab.core.states import Draft, Origin, Status
+from lesionlab.core.study import facts
+from lesionlab.core.study.facts import ImageFacts
+from lesionlab.core.study.identity import turned
+from lesionlab.core.study.labels import Labels
+from lesionlab.core.study.log import MissingBlobError
+from lesionlab.core.study.records import Annotation, Basis, SourceImage, Stored
+from lesionlab.core.study.revisions import (
+    Change,
+    Kind,
+    Proposal,
+    Reading,
+    Revision,
+    new_revision,
+    proposal_of,
+    reading_of,
+)
+from lesionlab.core.study.store import Store
 
 
-def read_stored(database: Database, source: Source) -> Stored:
-    with database.reading() as db:
-        drafted = db.execute(
-            "SELECT logits, view, model_id, model_name FROM drafts "
-            "WHERE image_id = ? AND content_hash = ?",
-            (source.image_id, source.content_hash),
-        ).fetchone()
-        revision = _current_revision(db, source.image_id)
-    picture, draft = source.picture, None
+def read_mask(store: Store, labels: Labels, revision: Revision, turn: tuple[int, int]) -> Mask:
+    mask = decode_labels(store.read_blob(revision.id))
+    return turned(labels.translated(mask, reading_of(revision.value).labels), *turn)
+
+
+def basis_of(image: ImageFacts) -> Basis:
+    """Of someone who is shown the study's answer. The other sides of a conflict are not in it."""
+    heads, aside = image.heads(Kind.MASK), facts.aside_of(image.heads(Kind.ASIDE))
+    if not heads:
+        return Basis(aside=aside)
+    hidden = facts.sides(heads)[1:]
+    shown = [each.id for each in heads if not any(facts.agree(each, one) for one in hidden)]
+    return Basis(tuple(shown), facts.meaning(heads[0]), aside)
+
+
+def read_stored(
+    store: Store, labels: Labels, image: ImageFacts, source: SourceImage, views: Views
+) -> Stored:
+    picture, now = source.picture, source.sighting
+    with store.lock:
+        heads, basis = image.heads(Kind.MASK), basis_of(image)
+        reading = reading_of(heads[0].value) if heads else facts.NO_READING
+        drafted = image.draft(reading, now, views)
+        turn = image.orientation_of(reading.content, now), now.orientation
+    draft = None
     if drafted:
-        view = Box(*json.loads(drafted[1]))
-        prediction = Prediction.from_png(drafted[0], view, picture.width, picture.height)
-        draft = Draft(prediction, *drafted[2:])
-    if revision is None or revision["mask"] is None:
-        state = State(revision["state"]) if revision else State.UNSEEN
-        return Stored(
-            Status(State.UNSEEN if state == State.DRAFT else state, None), None, draft, False
-        )
-    status = Status(State(revision["state"]), Origin(revision["origin"]))
-    mask = decode_labels(revision["mask"])
-    if revision["content_hash"] == source.content_hash:
-        return Stored(status, mask, draft, False)
-    if mask.shape == (picture.height, picture.width):
-        return Stored(Status(State.EDITED, status.origin), mask, draft, True)
-    return Stored(Status(State.UNSEEN, None), None, draft, True)
+        revision, proposal = drafted
+        with suppress(MissingBlobError):  # a draft can be made again
+            data = store.read_blob(revision.id)
+            prediction = Prediction.from_png(data, proposal.view, picture.width, picture.height)
+            draft = Draft(prediction, proposal.model_id, proposal.model_name)
+    mask = read_mask(store, labels, heads[0], turn) if reading.origin else None
+    status = Status(reading.progress, reading.origin, basis.aside)
+    return Stored(status, mask, draft, basis, reading.threshold or DEFAULT_THRESHOLD)
 
 
-def write_draft(database: Database, source: Source, draft: Draft) -> None:
-    """Does nothing where a person or an import has saved a mask, or the view has changed."""
-    picture = source.picture
-    with database.writing() as db:
-        if read_views(db).get((picture.width, picture.height)) != picture.drawn_view:
-            return
-        revision = _current_revision(db, source.image_id)
-        if revision is None or revision["mask"] is None:
-            _note_source(db, source)
-            _put_draft(db, source, draft)
-
-
-def write_work(database: Database, work: Work, *, unless_worked_on: bool = False) -> bool:
-    """Returns whether it was written."""
-    source, draft = work.source, work.draft
-    mask = None if work.status.is_open_to_drafts else encode_labels(work.mask)
-    changed = None
-    if draft and mask:
-        is_draft = work.status.origin == Origin.MODEL
-        changed = 0.0 if is_draft else 1 - dice(work.mask, draft.prediction.mask())
-    with database.writing() as db:
-        current = _current_revision(db, source.image_id)
-        if unless_worked_on and current and _is_persons_work(current):
-            return False
-        _note_source(db, source)
-        if draft:
-            _put_draft(db, source, draft)
-        replaced = current["id"] if current and _continues(work, current) else None
-        revision = db.execute(
-            "INSERT OR REPLACE INTO revisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            (
-                replaced,
-                source.image_id,
-                source.content_hash,
-                _now(),
-                work.visit,
-                work.status.state,
-                work.status.origin if mask else None,
-                work.reviewer,
-                *(draft[1:] if draft else (None, None)),
-                changed,
-                mask,
-            ),
-        ).lastrowid
-        db.execute("UPDATE images SET revision_id = ? WHERE id = ?", (revision, source.image_id))
-    return True
-
-
-def write_state(database: Database, image_id: int, state: State | None, reviewer: str) -> None:
-    """Flags or excludes an image whose file cannot be read, or undoes that. Its mask is kept."""
-    with database.writing() as db:
-        current = _current_revision(db, image_id)
-        kept = ("content_hash", "origin", "model_id", "model_name", "changed", "mask")
-        values = [current[key] for key in kept] if current else ["", *[None] * 5]
-        state = state or (State.UNSEEN if values[-1] is None else State.EDITED)
-        revision = db.execute(
-            f"INSERT INTO revisions (image_id, created, visit, state, reviewer, {', '.join(kept)}) "
-            "VALUES (?, ?, '', ?, ?, ?, ?, ?, ?, ?, ?)",
-            (image_id, _now(), state, reviewer, *values),
-        ).lastrowid
-        db.execute("UPDATE images SET revision_id = ? WHERE id = ?", (revision, image_id))
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
-
-
-def _is_persons_work(revision: sqlite3.Row) -> bool:
-    return revision["state"] not in (State.DRAFT, State.UNSEEN)
-
-
-def _continues(work: Work, current: sqlite3.Row) -> bool:
-    """Stroke after stroke, and the accept that ends them, are one revision."""
-    return (
-        bool(work.visit)
-        and (current["visit"], current["state"]) == (work.visit, State.EDITED)
-        and work.status.state in (State.EDITED, State.CORRECTED)
-        and bool(work.mask.any())
+def draft_changes(
+    image: ImageFacts, source: SourceImage, draft: Draft, author: str, *, as_latest: bool
+) -> tuple[str, list[Change]]:
+    """The draft's id, and the change that stores it if it is new."""
+    picture, prediction = source.picture, draft.prediction
+    proposal = Proposal(
+        source.sighting.content or "",
+        (picture.width, picture.height),
+        draft.model_id,
+        draft.model_name,
+        prediction.confidence,
+        prediction.view,
+        picture.drawn_view,
     )
+    for each in image.heads(Kind.DRAFT) if as_latest else image.every(Kind.DRAFT):
+        if proposal_of(each.value) == proposal:
+            return each.id, []
+    subject, heads = source.subjects[0], image.heads(Kind.DRAFT)
+    revision = new_revision(subject, Kind.DRAFT, proposal, author, heads)
+    return revision.id, [Change(revision, prediction.to_png())]
 
 
-def _current_revision(db: sqlite3.Connection, image_id: int) -> sqlite3.Row | None:
-    cursor = db.execute(
-        "SELECT r.* FROM revisions r JOIN images i ON i.revision_id = r.id WHERE i.id = ?",
-        (image_id,),
-    )
-    values = cursor.fetchone()
-    return sqlite3.Row(cursor, values) if values else None
+class Saving:
+    """One annotation on its way to the study. The slow part is done before any lock is taken."""
 
-
-def _note_source(db: sqlite3.Connection, source: Source) -> None:
-    picture = source.picture
-    db.execute(
-        "UPDATE images SET content_hash = ?, file_size = ?, modified_ns = ?, width = ?, height = ?,"
-        " patient = COALESCE(patient, ?) WHERE id = ?",
-        (
-            *(source.content_hash, source.file_size, source.modified_ns),
-            *(picture.width, picture.height, picture.patient, source.image_id),
-        ),
-    )
-    if picture.mm_per_pixel:
-        db.execute(
-            "UPDATE images SET mm_across = ?, mm_down = ?, calibration = 'dicom' "
-            "WHERE id = ? AND calibration IS NOT 'ruler'",
-            (*picture.mm_per_pixel, source.image_id),
+    def __init__(self, annotation: Annotation, labels: Labels) -> None:
+        self._annotation = annotation
+        status, mask, draft = annotation.status, annotation.mask, annotation.draft
+        self._data, self._labels, self._changed = None, {}, None
+        if not status.is_open_to_drafts:
+            self._data, self._labels = encode_labels(mask), labels.ids_in(mask)
+            if draft and (status.origin == Origin.PERSON or draft.prediction.is_unlikely):
+                self._changed = 1 - dice(mask, draft.mask())
+            elif draft:
+                self._changed = 0.0
+        origin = None if self._data is None else status.origin
+        self._signature = facts.signature(
+            Reading(status.progress, origin, labels=self._labels), zlib.crc32(self._data or b"")
         )
 
+    def rivals(self, image: ImageFacts) -> list[Revision]:
+        """The masks that its author has not seen, and that differ from it."""
+        if self._signature == self._annotation.basis.signature:
+            return []
+        heads = image.heads(Kind.MASK)
+        seen = self._seen(heads)
+        return [
+            each for each in heads if each not in seen and facts.meaning(each) != self._signature
+        ]
 
-def _put_draft(db: sqlite3.Connection, source: Source, draft: Draft) -> None:
-    prediction = draft.prediction
-    db.execute(
-        "INSERT OR REPLACE INTO drafts VALUES (?, ?, ?, ?, ?, ?, ?)",
-        (
-            *(source.image_id, source.content_hash, draft.model_id, draft.model_name),
-            *(prediction.confidence, json.dumps(prediction.view), prediction.to_png()),
-        ),
-    )
+    def changes(self, image: ImageFacts, author: str) -> list[Change]:
+        annotation = self._annotation
+        changes: list[Change] = []
+        basis, subject = annotation.basis, annotation.source.subjects[0]
+        heads = image.heads(Kind.MASK)
+        seen = self._seen(heads)
+        if self._signature != basis.signature or len(facts.sides(seen)) > 1:
+            draft_id = None
+            if annotation.draft:
+                draft_id, changes = draft_changes(
+                    image, annotation.source, annotation.draft, author, as_latest=not self._data
+                )
+            earlier = [each for each in image.every(Kind.MASK) if each.id in basis.mask_ids]
+            parents = {each.id: each for each in (*earlier, *seen)}.values()
+            reading, late = self._reading(draft_id, earlier), facts.is_late(heads, seen)
+            revision = new_revision(subject, Kind.MASK, reading, author, parents, late=late)
+            changes.append(Change(revision, self._data))
+        if annotation.status.aside != basis.aside:
+            heads, aside = image.heads(Kind.ASIDE), annotation.status.aside
+            seen = [each for each in heads if facts.meaning(each) == basis.aside]
+            changes += map(
+                Change, facts.replacing_seen(heads, subject, Kind.ASIDE, aside, author, seen)
+            )
+        return changes
+
+    def mark_saved(self, changes: Sequence[Change]) -> None:
+        basis = self._annotation.basis
+        basis.signature, basis.aside = self._signature, self._annotation.status.aside
+        if masks := [each.revision.id for each in changes if each.revision.kind == Kind.MASK]:
+            basis.mask_ids = tuple(masks)
+
+    def _seen(self, heads: Sequence[Revision]) -> list[Revision]:
+        basis = self._annotation.basis
+        return [
+            each
+            for each in heads
+            if each.id in basis.mask_ids or (basis.signature is None and not each.blob)
+        ]
+
+    def _reading(self, draft_id: str | None, earlier: Sequence[Revision]) -> Reading:
+        annotation, status = self._annotation, self._annotation.status
+        if self._data is None:
+            return Reading()
+        from_import = status.origin == Origin.IMPORTED or (
+            status.origin == Origin.PERSON
+            and any(reading_of(each.value).from_import for each in earlier)
+        )
+        drafted = None if from_import else annotation.draft
+        return Reading(
+            status.progress,
+            status.origin,
+            annotation.source.sighting.content or "",
+            self._labels,
+            draft_id,
+            drafted.model_id if drafted else None,
+            drafted.model_name if drafted else None,
+            self._changed if drafted else None,
+            None if annotation.threshold == DEFAULT_THRESHOLD else annotation.threshold,
+            from_import,
+            annotation.visit,
+        )

@@ -14,11 +14,11 @@ PATIENT_HEADINGS = ("patient", "patient id", "video", "sequence", "group")
 def import_patients(study: Study, table: Path) -> list[str]:
     """Returns a summary for the user."""
     study.sync()
-    ids = {entry.name: entry.id for entry in study.entries()}
-    patients, problems = _read_patients(table, list(ids))
-    study.set_patients({ids[name]: patient for name, patient in patients.items()})
+    names = [record.name for record in study.records()]
+    patients, problems = _read_patients(table, names)
+    study.set_patients(patients)
     summary = (
-        f"{len(patients)} of {len(ids)} images are from {len(set(patients.values()))} patients."
+        f"{len(patients)} of {len(names)} images are from {len(set(patients.values()))} patients."
     )
     return [summary, *(f"Not used: {name}: {why}" for name, why in problems.items())]
 

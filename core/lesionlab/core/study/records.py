@@ -1,70 +1,89 @@
-"""What goes into a study and what comes out of it."""
+"""What goes into a study and what comes out of it. These are plain values, with no way back in."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from lesionlab.core.arrays import Mask
 from lesionlab.core.io.picture import Picture
-from lesionlab.core.review import REVIEWED, SET_ASIDE, Draft, Origin, State, Status
+from lesionlab.core.prediction import DEFAULT_THRESHOLD
+from lesionlab.core.states import REVIEWED, Draft, Origin, State, Status
+from lesionlab.core.study.revisions import Sighting
+
+RULER, DICOM = "ruler", "dicom"
+TRAINING, HELD_OUT = "training", "held out"
 
 
-class Entry(NamedTuple):
-    """One image's row, without any pixels."""
+class ImageRecord(NamedTuple):
+    """What is known of one image, without any pixels."""
 
-    id: int
     name: str
-    state: State
-    origin: Origin | None
-    stale: bool  # the file has changed since its mask was saved
-    confidence: float | None
-    draft_model_id: str | None
-    model_name: str | None
-    reviewer: str | None
-    saved_at: str | None
-    changed: float | None  # 1 - Dice against the draft
-    seconds_spent: float
-    note: str
-    patient: str | None
-    mm_across: float | None
-    mm_down: float | None
-    calibration: str | None
-    split: str | None
-    clip: str | None
-    frame: int | None
-    content_hash: str | None
-    revision_id: int | None
+    status: Status = Status()
+    conflicts: tuple[str, ...] = ()  # the kinds of fact on which people disagree
+    rival_ids: tuple[str, ...] = ()  # the masks that conflict with its own
+    is_undecided: bool = False  # its masks conflict, and neither was there first
+    is_replaced: bool = False  # a mask was drawn on another picture of this name
+    content_hash: str | None = None
+    mask_id: str | None = None
+    draft_id: str | None = None
+    draft_model_id: str | None = None
+    confidence: float | None = None
+    model_name: str | None = None
+    reviewer: str | None = None
+    saved_at: str | None = None
+    changed: float | None = None  # 1 - Dice against the draft
+    seconds_spent: float = 0.0
+    note: str = ""
+    patient: str | None = None
+    mm_per_pixel: tuple[float, float] | None = None
+    calibration: str | None = None
+    split: str | None = None
+    clip: str | None = None
+    frame: int | None = None
 
     @property
-    def status(self) -> Status:
-        return Status(self.state, self.origin)
+    def state(self) -> State:
+        return State.CONFLICT if self.is_undecided and not self.status.aside else self.status.state
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.status.origin
 
     @property
     def mask_version(self) -> tuple[object, ...]:
         """Differs whenever the image or its mask may."""
-        return self.id, self.content_hash, self.draft_model_id, self.revision_id, self.saved_at
+        return self.name, self.content_hash, self.draft_id, self.mask_id, self.state
 
     @property
     def is_reviewed(self) -> bool:
-        return self.state in REVIEWED and not self.stale
+        return self.state in REVIEWED
 
     @property
     def is_to_do(self) -> bool:
-        return not self.is_reviewed and self.state not in SET_ASIDE
+        return not (self.status.aside or self.is_reviewed)
 
     @property
-    def mm_per_pixel(self) -> tuple[float, float] | None:
-        return (self.mm_across, self.mm_down) if self.mm_across and self.mm_down else None
+    def ruler_scale(self) -> float | None:
+        return self.mm_per_pixel[0] if self.mm_per_pixel and self.calibration == RULER else None
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceImage:
     """An image as it was when it was read."""
 
-    image_id: int
+    name: str
     picture: Picture
-    content_hash: str
-    file_size: int
-    modified_ns: int
+    sighting: Sighting
+    subjects: list[str]  # under which it is recorded; the first write adds one if there is none
+
+
+@dataclass
+class Basis:
+    """What a person had before them when they made a change. Each save brings it up to date."""
+
+    mask_ids: tuple[str, ...] = ()
+    signature: object = None
+    aside: State | None = None
 
 
 @dataclass(frozen=True)
@@ -74,32 +93,64 @@ class Stored:
     status: Status
     mask: Mask | None
     draft: Draft | None
-    stale: bool
+    basis: Basis
+    threshold: float = DEFAULT_THRESHOLD
 
     def shown_mask(self) -> Mask | None:
         if self.mask is not None or self.draft is None:
             return self.mask
-        return self.draft.prediction.mask()
+        return self.draft.mask()
 
 
 @dataclass(frozen=True)
-class Work:
+class Annotation:
     """One image as a person or an import has left it."""
 
-    source: Source
+    source: SourceImage
     status: Status
     mask: Mask
-    draft: Draft | None
-    reviewer: str
-    visit: str = ""  # edits with the same visit become one revision
+    draft: Draft | None = None
+    basis: Basis = field(default_factory=Basis)
+    threshold: float = DEFAULT_THRESHOLD
+    visit: str = ""  # edits with the same visit show as one version
 
 
-class Revision(NamedTuple):
-    id: int
-    image_id: int
+class Version(NamedTuple):
+    """One line of an image's history."""
+
+    id: str
     created: str
-    state: str
-    origin: str | None
+    state: State
+    origin: Origin | None  # None where it holds no mask
     reviewer: str
-    model_name: str | None
-    changed: float | None
+    model_name: str | None = None
+    changed: float | None = None
+    of_earlier_file: bool = False
+
+
+class Choice(NamedTuple):
+    """One side of a conflict."""
+
+    id: str
+    reviewer: str
+    created: str
+    value: object  # for a mask, its state
+    has_mask: bool
+
+
+class Backup(NamedTuple):
+    path: Path
+    description: str
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+
+class Colleague(NamedTuple):
+    """Another open window."""
+
+    name: str
+    image: str | None
+    upcoming: tuple[str, ...]  # where its Enter will lead
+    has_priority: bool  # over ours, where both would go to the same image

@@ -1,244 +1,375 @@
-"""A folder's images, with their masks, review states and revisions."""
+"""A folder's images, with their masks, review states and history."""
 
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from lesionlab.core.arrays import Mask
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.geometry import Box, Views
-from lesionlab.core.io.atomic import replacing
-from lesionlab.core.io.discovery import Found, scan
-from lesionlab.core.io.images import content_hash, decode_picture, read_file
-from lesionlab.core.io.masks import decode_labels
+from lesionlab.core.io.images import SIZE_ONLY, content_hash, decode_picture
 from lesionlab.core.io.names import frame_name, natural_order
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode
-from lesionlab.core.review import Draft, Origin, State
-from lesionlab.core.study import backups, masks, placement, syncing
-from lesionlab.core.study.database import DamagedStudyError, Database
-from lesionlab.core.study.labels import label_value
-from lesionlab.core.study.records import Entry, Revision, Source, Stored, Work
-from lesionlab.core.study.relatives import related_folders, relative_in
-from lesionlab.core.study.sharing import take_work
-from lesionlab.core.study.views import read_views, write_view
+from lesionlab.core.parallel import map_in_order
+from lesionlab.core.states import Draft, Origin, Progress, State, Status
+from lesionlab.core.study import facts, files, masks, places
+from lesionlab.core.study.errors import Conflict, storage_errors
+from lesionlab.core.study.facts import ImageFacts
+from lesionlab.core.study.folder import StudyFolder
+from lesionlab.core.study.journal import login_name
+from lesionlab.core.study.records import (
+    TRAINING,
+    Annotation,
+    Basis,
+    Choice,
+    ImageRecord,
+    SourceImage,
+    Stored,
+    Version,
+)
+from lesionlab.core.study.revisions import (
+    Change,
+    Kind,
+    Revision,
+    Sighting,
+    new_id,
+    new_revision,
+    reading_of,
+    value_of,
+)
 
-_ENTRIES = """
-SELECT i.id, name,
-    CASE WHEN r.mask IS NOT NULL OR r.state IN ('flagged', 'excluded') THEN r.state
-        WHEN d.image_id IS NULL THEN 'unseen' ELSE 'draft' END,
-    COALESCE(r.origin, CASE WHEN d.image_id IS NOT NULL THEN 'model' END),
-    r.mask IS NOT NULL AND r.content_hash != i.content_hash,
-    confidence, d.model_id,
-    CASE WHEN r.mask IS NULL THEN d.model_name ELSE r.model_name END,
-    reviewer, created, changed, seconds_spent, note, patient, mm_across, mm_down, calibration,
-    split, clip, frame, i.content_hash, CASE WHEN r.mask IS NOT NULL THEN r.id END
-FROM images i
-LEFT JOIN revisions r ON r.id = i.revision_id
-LEFT JOIN drafts d ON d.image_id = i.id AND d.content_hash = i.content_hash
-"""
+WRITE_BATCH = 200
 
 
-class Study:
-    """Every method may touch the disk, so the window calls them from its workers."""
+class Study(StudyFolder):
+    """Any thread may use it. Records come from memory; whatever has pixels touches the disk."""
 
-    def __init__(self, folder: Path) -> None:
-        """Opens the folder's study, or starts one. Call `sync` to take in the folder's files."""
-        if not folder.is_dir():
-            raise LesionLabError(f"There is no folder {folder}.")
-        self.folder = folder.resolve()
-        self._database = Database(placement.writable_place(self.folder) / placement.STUDY_FILE)
-        if self._database.is_blank():
-            if (self.place / placement.BACKUPS_FOLDER).exists():
-                raise DamagedStudyError(
-                    f"The study file is missing or empty. ({self._database.path})"
-                )
-            self._database.create()
-        self._database.check()
-
-    @staticmethod
-    def exists_for(folder: Path) -> bool:
-        return placement.existing_place(folder.resolve()) is not None
-
-    @staticmethod
-    def is_shared_with(folder: Path) -> bool:
-        """Whether its images have been worked on in the study of a parent or a subfolder."""
-        folder = folder.resolve()
-        relatives = (
-            relative_in(each, folder) for each in related_folders(folder, scan(folder).images)
-        )
-        return any(relative and relative.has_work() for relative in relatives)
-
-    @property
-    def place(self) -> Path:
-        """The folder that holds the study file, its video frames and its reports."""
-        return self._database.path.parent
-
-    def sync(self, found: Found | None = None) -> syncing.Synced:
-        """Takes in the work of related studies, then the folder's files."""
-        found, warnings = found or scan(self.folder), []
-        for other in related_folders(self.folder, found.images):
-            try:
-                if relative := relative_in(other, self.folder):
-                    take_work(self._database, relative)
-            except (LesionLabError, OSError) as error:
-                warnings.append(f"Work done in {other} is not shown. {error}")
-        synced = syncing.sync(self._database, self.folder, found)
-        return syncing.Synced(synced.clips, warnings + synced.warnings)
-
-    def back_up(self) -> None:
-        backups.back_up(self._database)
-
-    def move_to(self, parent: Path) -> None:
-        self._query("SELECT 1 FROM labels")  # a study out of reach must not be copied as empty
-        place = placement.move_study(self.folder, self.place, parent)
-        self._database = Database(place / placement.STUDY_FILE)
+    def __init__(self, folder: Path, author: str | None = None) -> None:
+        """Reads the folder's study, and writes nothing. Call `sync` to take in its files."""
+        super().__init__(folder, login_name() if author is None else author)
+        self._written: set[str] = set()
 
     # Images
 
-    def entries(self) -> list[Entry]:
-        entries = map(_entry, self._query(_ENTRIES + "WHERE present"))
-        return sorted(entries, key=lambda entry: natural_order(entry.name))
+    def names(self) -> list[str]:
+        with self.store.lock:
+            names = [*self.index.stills, *self.index.frames]
+        return sorted(sorted(names), key=natural_order)
 
-    def entry(self, image_id: int) -> Entry:
-        return _entry(self._query(_ENTRIES + "WHERE i.id = ?", image_id)[0])
+    def records(self) -> list[ImageRecord]:
+        return [self._record(name) for name in self.names()]
 
-    def path_of(self, entry: Entry) -> Path:
-        if entry.clip is None:
-            return self.folder / entry.name
-        return self.place / placement.FRAMES_FOLDER / f"{entry.content_hash}.png"
+    def record(self, name: str) -> ImageRecord:
+        if not self.index.has(name):
+            raise LesionLabError(f"The study has no image {name}.")
+        return self._record(name)
 
-    def read_source(self, entry: Entry, min_side: int | None = None) -> Source:
-        path = self.path_of(entry)
-        # Taken first: a file that changes during the read then looks changed at the next sync.
-        modified = path.stat().st_mtime_ns if path.exists() else 0
-        data = read_file(path)
-        picture = decode_picture(path, data, min_side).with_view_from(self.views())
-        return Source(entry.id, picture, content_hash(data), len(data), modified)
+    def missing(self) -> list[str]:
+        """The last names of reviewed images whose files have gone or been replaced."""
+        with self.store.lock:
+            return [
+                name
+                for name, subjects in self.index.lost.items()
+                if name and self._facts(subjects).record(name, {}).is_reviewed
+            ]
+
+    def path_of(self, name: str) -> Path:
+        if frame := self.index.frames.get(name):
+            return self.store.frame_path(self.index.current[name].content or "", frame[1].id)
+        return self.folder / name
+
+    def read_source(self, name: str, min_side: int | None = None) -> SourceImage:
+        path = self.path_of(name)
+        data, sighting = files.read_with_sighting(path, name)
+        picture = decode_picture(path, data, min_side).with_view_from(self.settings.views)
+        known = self.index.current.get(name)
+        if known and known.content == sighting.content and (known.picture or known.clip):
+            return SourceImage(name, picture, known, self.index.showing(name, known))
+        sighting = files.with_picture(sighting, data, picture)
+        self.notice(sighting)
+        return SourceImage(name, picture, sighting, self.index.showing(name, sighting))
 
     def add_frame(self, clip: str, index: int, picture: Picture) -> None:
         """Keeps the very pixels, so that no decoder can later hand the mask another frame."""
         data = encode(picture.pixels, ".png")
-        digest = content_hash(data)
-        with replacing(
-            self.place / placement.FRAMES_FOLDER / f"{digest}.png", durable=True
-        ) as file:
-            file.write_bytes(data)
-        self._execute(
-            "INSERT OR IGNORE INTO images (name, clip, frame, content_hash, patient) "
-            "VALUES (?, ?, ?, ?, ?)",
-            [(frame_name(clip, index), clip, index, digest, picture.patient)],
-        )
+        with self.store.write_lock, storage_errors():
+            self.refresh()
+            seen = files.sight(self.folder, clip, is_clip=True, decodes=False)
+            if seen is None:
+                raise LesionLabError(f"{clip} cannot be opened.")
+            self.index.clips.add(clip)
+            self.notice(seen)
+            if frame_name(clip, index) in self.index.frames:
+                return
+            subjects = self.index.showing(clip, seen)
+            changes = self._registering(subjects, seen)
+            frame = Sighting(
+                content=content_hash(data),
+                spacing=picture.mm_per_pixel,
+                patient=picture.patient,
+                clip=subjects[0],
+                frame=index,
+            )
+            file = self.store.writable_folder(places.FRAMES_FOLDER) / f"{frame.content}.png"
+            places.write_for_all(file, data, durable=True)
+            self._write([*changes, Change(new_revision(new_id(), Kind.FILE, frame, self.author))])
 
     # Masks
 
-    def stored(self, source: Source) -> Stored:
-        return masks.read_stored(self._database, source)
+    def stored(self, source: SourceImage) -> Stored:
+        image, settings = self._facts_of(source), self.settings
+        return masks.read_stored(self.store, settings.labels, image, source, settings.views)
 
-    def save_draft(self, source: Source, draft: Draft) -> None:
-        masks.write_draft(self._database, source, draft)
+    def basis(self, name: str, *, with_rivals: bool = False) -> Basis:
+        """Of someone who sees the image as it is now: with rivals, every side of its conflict."""
+        with self.store.lock:
+            image = self._facts(self.index.subjects.get(name, ()))
+            basis = masks.basis_of(image)
+            if with_rivals:
+                basis.mask_ids = tuple(each.id for each in image.heads(Kind.MASK))
+            return basis
 
-    def save(self, work: Work, *, unless_worked_on: bool = False) -> bool:
-        return masks.write_work(self._database, work, unless_worked_on=unless_worked_on)
+    def still_shows(self, source: SourceImage, basis: Basis) -> bool:
+        """Whether someone with this basis has the image as it is now, or one side of a conflict."""
+        with self.store.lock:
+            now, known = (
+                self.basis(source.name, with_rivals=True),
+                self.index.current.get(source.name),
+            )
+        if known and known.content not in (None, source.sighting.content):
+            return False
+        if basis.mask_ids:
+            return now.aside == basis.aside and not set(now.mask_ids).isdisjoint(basis.mask_ids)
+        return (now.aside, now.signature) == (basis.aside, None)
 
-    def set_aside_unread(self, image_id: int, state: State | None, reviewer: str) -> None:
-        masks.write_state(self._database, image_id, state, reviewer)
+    def save_draft(self, source: SourceImage, draft: Draft) -> None:
+        """Does nothing where a person or an import has saved a mask."""
+        with self.store.write_lock:
+            self.refresh(source.name)
+            image = self._facts_of(source)
+            if not any(each.blob for each in image.heads(Kind.MASK)):
+                changes = self._registering(source.subjects, source.sighting)
+                changes += masks.draft_changes(image, source, draft, self.author, as_latest=True)[1]
+                self._write(changes)
 
-    def revisions(self, image_id: int) -> list[Revision]:
-        """Oldest first, and the current one last."""
-        query = (
-            f"SELECT {', '.join(Revision._fields)} FROM revisions WHERE image_id = ?1 "
-            "ORDER BY id = (SELECT revision_id FROM images WHERE id = ?1), created, id"
-        )
-        return list(map(Revision._make, self._query(query, image_id)))
+    def save(self, annotation: Annotation, *, refuse_conflict: bool = False) -> bool:
+        """Replaces only what its basis holds. Returns whether that left a conflict."""
+        source, saving = annotation.source, masks.Saving(annotation, self.settings.labels)
+        with self.store.write_lock:
+            self.refresh(source.name)
+            image = self._facts_of(source)
+            rivals = saving.rivals(image)
+            if rivals and refuse_conflict:
+                raise Conflict(
+                    f"{source.name} has been changed by {rivals[0].author or 'someone else'}, "
+                    "and that work is kept. Look at the image again before you replace it."
+                )
+            changes = self._registering(source.subjects, source.sighting)
+            with self.store.lock:
+                changes += map(Change, self.settings.labels.unrecorded(self.author))
+            changes += saving.changes(image, self.author)
+            self._write(changes)
+            saving.mark_saved(changes)
+        return bool(rivals) and Kind.MASK in self._record(source.name).conflicts
 
-    def revision_mask(self, revision_id: int) -> Mask:
-        return decode_labels(
-            self._query("SELECT mask FROM revisions WHERE id = ?", revision_id)[0][0]
-        )
+    def history(self, name: str, *, with_earlier_files: bool = False) -> list[Version]:
+        """Oldest first."""
+        with self.store.lock:
+            earlier = self._facts(self.index.lost.get(name, ()) if with_earlier_files else ())
+            own = self._facts(self.index.subjects.get(name, ())).history()
+            return [each._replace(of_earlier_file=True) for each in earlier.history()] + own
+
+    def version_mask(self, version_id: str) -> Mask:
+        """Turned as its image is now."""
+        with self.store.lock:
+            revision = self._revision(version_id)
+            name = self.index.names.get(revision.subject, "")
+            now = self.index.current.get(name) or Sighting()
+            image = self._facts(self.index.subjects.get(name, ()))
+            turn = image.orientation_of(reading_of(revision.value).content, now), now.orientation
+        return masks.read_mask(self.store, self.settings.labels, revision, turn)
+
+    # Conflicts
+
+    def choices(self, name: str) -> dict[str, list[Choice]]:
+        """The sides of each of the image's conflicts, by the kind of fact."""
+        with self.store.lock:
+            image = self._facts(self.index.subjects.get(name, ()))
+            distinct = {kind: facts.sides(image.heads(kind)) for kind in facts.CAN_CONFLICT}
+            return {
+                kind: [self._choice(each) for each in heads]
+                for kind, heads in distinct.items()
+                if len(heads) > 1
+            }
+
+    def settle(self, name: str, chosen: str, among: Sequence[str]) -> None:
+        """The others stay in the history. A side that has come up since stays in conflict."""
+        revision = self._revision(chosen)
+        data = self.store.read_blob(chosen) if revision.blob else None
+        with self.store.write_lock:
+            self.refresh(name)
+            with self.store.lock:
+                heads = self._facts(self.index.subjects.get(name, ())).heads(revision.kind)
+                shown, listed = list(map(self._revision, among)), facts.sides(heads)
+            seen = [
+                each
+                for each in heads
+                if any(facts.agree(each, one) for one in shown)
+                or not any(facts.agree(each, one) for one in listed)
+            ]
+            settled = new_revision(
+                revision.subject,
+                revision.kind,
+                revision.value,
+                self.author,
+                seen,
+                late=facts.is_late(heads, seen),
+                repeats=revision.repeats or revision.id,
+            )
+            self._write([Change(settled, data)])
 
     # Facts about images
 
-    def set_note(self, image_id: int, note: str) -> None:
-        self._execute("UPDATE images SET note = ? WHERE id = ?", [(note, image_id)])
+    def set_note(self, name: str, note: str, seen: str = "") -> None:
+        self._set_fact(name, Kind.NOTE, note, seen)
 
-    def add_time(self, image_id: int, seconds: float) -> None:
-        self._execute(
-            "UPDATE images SET seconds_spent = seconds_spent + ? WHERE id = ?",
-            [(seconds, image_id)],
-        )
+    def set_scale(self, name: str, mm_per_pixel: float | None, seen: float | None = None) -> None:
+        self._set_fact(name, Kind.SCALE, mm_per_pixel, seen)
 
-    def calibrate(self, image_ids: Sequence[int], mm_per_pixel: float) -> None:
-        self._execute(
-            "UPDATE images SET mm_across = ?, mm_down = ?, calibration = 'ruler' WHERE id = ?",
-            [(mm_per_pixel, mm_per_pixel, image_id) for image_id in image_ids],
-        )
+    def set_aside(self, name: str, aside: State | None, seen: State | None = None) -> None:
+        self._set_fact(name, Kind.ASIDE, aside, seen)
 
-    def set_patients(self, by_image: Mapping[int, str]) -> None:
-        rows = [(patient, image_id) for image_id, patient in by_image.items()]
-        self._execute("UPDATE images SET patient = ? WHERE id = ?", rows)
+    def unscaled(
+        self, names: Sequence[str], size: tuple[int, int], advance: Callable[[int, int], None]
+    ) -> list[str]:
+        def fits(name: str) -> bool:
+            record = self._record(name)
+            if record.mm_per_pixel or Kind.SCALE in record.conflicts:
+                return False
+            try:
+                picture = self.read_source(name, SIZE_ONLY).picture
+            except LesionLabError:
+                return False
+            return (picture.width, picture.height) == size and not picture.mm_per_pixel
 
-    def set_splits(self, by_image: Mapping[int, str]) -> None:
-        rows = [(split, image_id) for image_id, split in by_image.items()]
-        self._execute("UPDATE images SET split = ? WHERE id = ? AND split IS NOT 'training'", rows)
+        found = []
+        for done, (name, fit) in enumerate(zip(names, map_in_order(fits, names), strict=True), 1):
+            if fit:
+                found.append(name)
+            advance(done, len(names))
+        return found
 
-    # Facts about the study
+    def add_time(self, source: SourceImage, seconds: float) -> None:
+        with self.store.write_lock:
+            if self.store.ledger.erased.intersection(source.subjects):
+                return
+            self._facts_of(source)
+            changes = self._registering(source.subjects, source.sighting)
+            revision = new_revision(
+                source.subjects[0], Kind.SECONDS, round(seconds, 3), self.author
+            )
+            self._write([*changes, Change(revision)])
 
-    def setting(self, key: str) -> str | None:
-        rows = self._query("SELECT value FROM settings WHERE key = ?", key)
-        return str(rows[0][0]) if rows else None
+    def set_patients(self, by_image: Mapping[str, str]) -> None:
+        def revisions(name: str, image: ImageFacts) -> list[Revision]:
+            heads, subject = image.heads(Kind.PATIENT), image.subjects[0]
+            return facts.replacing_seen(
+                heads, subject, Kind.PATIENT, by_image[name], self.author, heads
+            )
 
-    def set_setting(self, key: str, value: str) -> None:
-        self._execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", [(key, value)])
+        self._write_facts(by_image, revisions)
 
-    def labels(self) -> dict[int, str]:
-        return dict(self._query("SELECT value, name FROM labels ORDER BY value"))
+    def set_splits(self, by_image: Mapping[str, str]) -> None:
+        def revisions(name: str, image: ImageFacts) -> list[Revision]:
+            if {TRAINING, by_image[name]} & set(map(value_of, image.every(Kind.SPLIT))):
+                return []
+            return [new_revision(image.subjects[0], Kind.SPLIT, by_image[name], self.author)]
 
-    def label_named(self, name: str) -> int:
-        """The label's value, adding the label if it is new."""
-        with self._database.writing() as db:
-            return label_value(db, name)
+        self._write_facts(by_image, revisions)
 
-    def rename_label(self, value: int, name: str) -> None:
-        others = [known.casefold() for each, known in self.labels().items() if each != value]
-        if name.casefold() in others:
-            raise LesionLabError(f"There is already a label called {name}.")
-        self._execute("UPDATE labels SET name = ? WHERE value = ?", [(name, value)])
+    def _set_fact(self, name: str, kind: str, value: object, shown: object) -> None:
+        def revisions(_: str, image: ImageFacts) -> list[Revision]:
+            heads = image.heads(kind)
+            shows_all = kind == Kind.NOTE and facts.note_of(heads) == shown
+            seen = [
+                each
+                for each in heads
+                if shows_all or each.id in self._written or facts.meaning(each) == (shown or None)
+            ]
+            made = facts.replacing_seen(heads, image.subjects[0], kind, value, self.author, seen)
+            self._written.update(each.id for each in made)
+            return made
 
-    def views(self) -> Views:
-        with self._database.reading() as db:
-            return read_views(db)
+        self._write_facts([name], revisions)
 
-    def set_view(self, size: tuple[int, int], view: Box | None) -> None:
-        """With None, the model finds the picture by itself again."""
-        with self._database.writing() as db:
-            write_view(db, size, view)
+    def _write_facts(
+        self, names: Iterable[str], revisions: Callable[[str, ImageFacts], list[Revision]]
+    ) -> None:
+        """A fact belongs to a picture, so a file that the study has never read is read first."""
+        index, waiting = self.index, list(names)
+        for start in range(0, len(waiting), WRITE_BATCH):
+            batch = waiting[start : start + WRITE_BATCH]
+            unread = [name for name in batch if not index.current.get(name, Sighting()).content]
+            sighted = files.for_each(index.sight, unread, files.READING_THREADS)
+            with self.store.write_lock:
+                self.refresh(batch[0] if len(batch) == 1 else None)
+                changes = []
+                for name in batch:
+                    subjects = list(index.subjects.get(name, ()))
+                    if sighted.get(name) or not subjects:
+                        changes += self._registering(subjects, sighted.get(name) or Sighting(name))
+                    changes += map(Change, revisions(name, self._facts(subjects)))
+                self._write(changes)
 
-    def redactions(self, width: int, height: int) -> list[Box]:
-        rows = self._query(
-            "SELECT box FROM redactions WHERE width = ? AND height = ?", width, height
-        )
-        return [Box(*json.loads(box)) for (box,) in rows]
+    # The parts that these share
 
-    def set_redactions(self, width: int, height: int, boxes: Sequence[Box]) -> None:
-        with self._database.writing() as db:
-            db.execute("DELETE FROM redactions WHERE width = ? AND height = ?", (width, height))
-            rows = [(width, height, json.dumps(box)) for box in boxes]
-            db.executemany("INSERT INTO redactions VALUES (?, ?, ?)", rows)
+    def _record(self, name: str) -> ImageRecord:
+        index = self.index
+        if name not in index.subjects and name not in index.lost:
+            return ImageRecord(name)
+        with self.store.lock:
+            record = ImageFacts(self.store.ledger, index, index.subjects.get(name, ())).record(
+                name, self.settings.views
+            )
+            if name in index.lost and record.status.progress == Progress.UNTOUCHED:
+                earlier = self._facts(index.lost[name]).every(Kind.MASK)
+                return record._replace(is_replaced=any(each.blob for each in earlier))
+        return record
 
-    def _query(self, statement: str, *values: object) -> list[Any]:
-        with self._database.reading() as db:
-            return db.execute(statement, values).fetchall()
+    def _facts(self, subjects: Sequence[str]) -> ImageFacts:
+        with self.store.lock:
+            return ImageFacts(self.store.ledger, self.index, subjects)
 
-    def _execute(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
-        with self._database.writing() as db:
-            db.executemany(statement, rows)
+    def _facts_of(self, source: SourceImage) -> ImageFacts:
+        """With any subject that a colleague has made for it since it was read."""
+        with self.store.lock:
+            subjects = {*source.subjects, *self.index.showing(source.name, source.sighting)}
+            source.subjects[:] = sorted(subjects - self.store.ledger.erased)
+            return self._facts(source.subjects)
 
+    def _registering(self, subjects: list[str], seen: Sighting) -> list[Change]:
+        """Makes sure that there is a subject, and that it knows these very bytes."""
+        if not subjects:
+            subjects.append(new_id())
+        known = self.index.sightings.get(subjects[0])
+        earlier = known and known.showing(seen)
+        if earlier and earlier.content == seen.content and (earlier.picture or not seen.picture):
+            return []
+        heads = known.heads if known else ()
+        return [Change(new_revision(subjects[0], Kind.FILE, seen, self.author, heads))]
 
-_STATES = {state.value: state for state in State}
-_ORIGINS = {None: None} | {origin.value: origin for origin in Origin}
+    def _revision(self, revision_id: str) -> Revision:
+        if revision := self.store.ledger.revisions.get(revision_id):
+            return revision
+        raise LesionLabError("The image has been erased from the study.")
 
+    def _choice(self, revision: Revision) -> Choice:
+        value = value_of(revision)
+        if revision.kind == Kind.MASK:
+            reading = reading_of(revision.value)
+            value = Status(reading.progress, reading.origin or Origin.MODEL).state
+        original = self.store.ledger.original(revision)
+        return Choice(revision.id, original.author, original.time, value, bool(revision.blob))
 
-def _entry(row: Any) -> Entry:
-    return Entry(row[0], row[1], _STATES[row[2]], _ORIGINS[row[3]], bool(row[4]), *row[5:])
+    def _write(self, changes: Sequence[Change]) -> None:
+        self.store.write(changes)
+        self.take_in()

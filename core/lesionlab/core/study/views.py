@@ -1,48 +1,20 @@
-"""The views that users draw: where the picture is, in all images of one size."""
+"""The views that users have drawn, for commands that work on plain files."""
 
-import json
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from lesionlab.core.geometry import Box, Views
+from lesionlab.core.geometry import Views
 from lesionlab.core.io.datasets import Example
-from lesionlab.core.study import placement
-from lesionlab.core.study.database import Database
-
-PREFIX = "view:"
-
-
-def read_views(db: sqlite3.Connection) -> Views:
-    cursor = db.cursor()
-    cursor.row_factory = None
-    views = {}
-    for key, box in cursor.execute("SELECT key, value FROM settings WHERE key GLOB 'view:*'"):
-        width, height = key.removeprefix(PREFIX).split("x")
-        views[int(width), int(height)] = Box(*json.loads(box))
-    return views
-
-
-def write_view(db: sqlite3.Connection, size: tuple[int, int], view: Box | None) -> None:
-    """Drops the drafts that were made with another view, but for those that a mask came from."""
-    if read_views(db).get(size) == view:
-        return
-    key = f"{PREFIX}{size[0]}x{size[1]}"
-    db.execute("DELETE FROM settings WHERE key = ?", (key,))
-    if view:
-        db.execute("INSERT INTO settings VALUES (?, ?)", (key, json.dumps(view)))
-    db.execute(
-        "DELETE FROM drafts WHERE image_id IN (SELECT i.id FROM images i "
-        "LEFT JOIN revisions r ON r.id = i.revision_id "
-        "WHERE width = ? AND height = ? AND mask IS NULL)",
-        size,
-    )
+from lesionlab.core.study import places
+from lesionlab.core.study.revisions import Kind
+from lesionlab.core.study.settings import views_in
+from lesionlab.core.study.store import Store
 
 
 class ViewFinder:
-    """For commands that work on plain files. It only reads, and makes no study."""
+    """It only reads, and makes no study."""
 
     def __init__(self) -> None:
         self._in_folder = lru_cache(maxsize=1024)(self._read)
@@ -54,11 +26,9 @@ class ViewFinder:
     def _read(self, folder: Path) -> Views:
         folder = folder.resolve()
         above = {} if folder.parent == folder else self._in_folder(folder.parent)
-        place = placement.existing_place(folder)
-        if place is None or (database := Database(place / placement.STUDY_FILE)).is_blank():
+        if not places.has_study(folder):
             return above
-        with database.reading() as db:
-            return {**above, **read_views(db)}
+        return {**above, **views_in(Store(folder).read_only(Kind.VIEW))}
 
 
 def with_drawn_views(examples: Sequence[Example]) -> list[Example]:

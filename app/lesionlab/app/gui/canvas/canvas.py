@@ -21,7 +21,7 @@ from lesionlab.app.gui.appearance import BACKDROP, as_image
 from lesionlab.app.gui.canvas.rendering import Look, render
 from lesionlab.app.gui.canvas.tool import Tool
 from lesionlab.app.gui.canvas.viewport import Viewport
-from lesionlab.app.gui.desk.open_image import OpenImage
+from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.core.geometry import Box, Point
 
 OUTLINE_MARGIN = 8  # an outline depends on pixels this far away
@@ -41,7 +41,7 @@ class Canvas(QWidget):
         self.pointer: Point | None = None
         self.tool = Tool()
         self._message = ""
-        self._is_live = False  # the image is the desk's, not the last one lingering
+        self._is_live = False  # the image is the session's, not the last one lingering
         self._space_held = self._pen_is_eraser = False
         self._pan_from: QPointF | None = None
         self._drawing_with: Qt.MouseButton | None = None
@@ -173,6 +173,7 @@ class Canvas(QWidget):
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         if not event.isAutoRepeat():
             self._hold(Qt.Key(event.key()), held=False)
+        event.ignore()  # the window tells a held key from a fresh press by its releases
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
         for key in (PAN_KEY, HIDE_KEY):

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lesionlab.app.gui.canvas.viewport import Viewport
-from lesionlab.app.gui.desk.open_image import OpenImage
+from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.core.arrays import Floats, Mask, Pixels
 from lesionlab.core.geometry import Box
 from lesionlab.core.overlay import DEFAULT_OPACITY, draw_dashed, draw_mask, draw_outline, tint

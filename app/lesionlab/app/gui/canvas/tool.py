@@ -29,6 +29,10 @@ class Tool:
         """Escape or undo. Returns whether there was anything to drop."""
         return False
 
+    def remove_last_point(self) -> bool:
+        """Backspace or Delete. Returns whether the tool took it."""
+        return False
+
     def guide(self, viewport: Viewport, pointer: Point | None) -> QPainterPath:
         """What is drawn over the image, in the widget's coordinates."""
         return QPainterPath()

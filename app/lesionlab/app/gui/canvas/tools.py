@@ -9,9 +9,9 @@ from PySide6.QtGui import QPainterPath, QPolygonF
 from lesionlab.app.gui.canvas.canvas import Canvas
 from lesionlab.app.gui.canvas.tool import Tool
 from lesionlab.app.gui.canvas.viewport import Viewport
-from lesionlab.app.gui.desk.assistant import Assistant
-from lesionlab.app.gui.desk.desk import Desk
-from lesionlab.app.gui.desk.labels import Labels
+from lesionlab.app.gui.session.assistant import Assistant
+from lesionlab.app.gui.session.labels import LabelChoice
+from lesionlab.app.gui.session.session import Session
 from lesionlab.core.editing import drawing
 from lesionlab.core.editing.clicking import Click
 from lesionlab.core.editing.document import NO_CHANGE, Document
@@ -22,18 +22,18 @@ PUSH_REACH_OF_BRUSH = 2.0
 
 
 @dataclass
-class Bench:
+class ToolContext:
     """What tools work with."""
 
-    desk: Desk
+    session: Session
     assistant: Assistant
-    labels: Labels
+    labels: LabelChoice
     canvas: Canvas
     brush_size: int = 24  # on the screen, so that it suits any image size and zoom
 
     @property
     def document(self) -> Document | None:
-        return image.document if (image := self.desk.image) else None
+        return image.document if (image := self.session.image) else None
 
     @property
     def brush_diameter(self) -> float:
@@ -46,13 +46,13 @@ class Bench:
 class SmartClick(Tool):
     hint = "Click what is missing. Right-click what should not be there."
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, context: ToolContext) -> None:
+        self._context = context
 
     def press(self, point: Point, removes: bool) -> None:
-        image = self._bench.desk.image
+        image = self._context.session.image
         if image and 0 <= point[0] < image.size[0] and 0 <= point[1] < image.size[1]:
-            self._bench.assistant.click(Click(*point, not removes), self._bench.labels.active)
+            self._context.assistant.click(Click(*point, not removes), self._context.labels.active)
 
 
 class _Dragging(Tool):
@@ -60,8 +60,8 @@ class _Dragging(Tool):
 
     ring_of_brush = 0.5
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, context: ToolContext) -> None:
+        self._context = context
         self._anchor: Point | None = None
 
     def release(self, point: Point) -> None:
@@ -71,19 +71,19 @@ class _Dragging(Tool):
     def finish(self) -> None:
         if self._anchor is not None:
             self._anchor = None
-            self._bench.desk.change(Document.end_gesture)
+            self._context.session.change(Document.end_stroke)
 
     def cancel(self) -> bool:
-        if self._anchor is None or (document := self._bench.document) is None:
+        if self._anchor is None or (document := self._context.document) is None:
             return False
-        self._bench.canvas.repaint_box(document.preview(NO_CHANGE))
+        self._context.canvas.repaint_box(document.preview(NO_CHANGE))
         self.finish()
         return True
 
     def guide(self, viewport: Viewport, pointer: Point | None) -> QPainterPath:
         path = QPainterPath()
         if pointer:
-            radius = self._bench.brush_diameter * self.ring_of_brush * viewport.zoom
+            radius = self._context.brush_diameter * self.ring_of_brush * viewport.zoom
             centre = math.floor(pointer[0]) + 0.5, math.floor(pointer[1]) + 0.5
             path.addEllipse(viewport.to_widget(centre), radius, radius)
         return path
@@ -94,14 +94,16 @@ class Brush(_Dragging):
     _label = 0
 
     def press(self, point: Point, removes: bool) -> None:
-        self._anchor, self._label = point, self._bench.label(removes)
+        self._anchor, self._label = point, self._context.label(removes)
+        if self._label and (document := self._context.document):
+            self._label = drawing.label_under(document.mask, point) or self._label
         self.drag(point)
 
     def drag(self, point: Point) -> None:
-        if self._anchor is not None and (document := self._bench.document):
-            diameter = self._bench.brush_diameter
+        if self._anchor is not None and (document := self._context.document):
+            diameter = self._context.brush_diameter
             patch = drawing.stroke(document.mask, self._anchor, point, diameter, self._label)
-            self._bench.canvas.repaint_box(document.paint(patch))
+            self._context.canvas.repaint_box(document.paint(patch))
             self._anchor = point
 
 
@@ -120,25 +122,25 @@ class Push(_Dragging):
         self._anchor = point
 
     def drag(self, point: Point) -> None:
-        if self._anchor is not None and (document := self._bench.document):
-            reach = self._bench.brush_diameter * PUSH_REACH_OF_BRUSH
+        if self._anchor is not None and (document := self._context.document):
+            reach = self._context.brush_diameter * PUSH_REACH_OF_BRUSH
             patch = drawing.push(document.settled_mask, self._anchor, point, reach)
-            self._bench.canvas.repaint_box(document.preview(patch))
+            self._context.canvas.repaint_box(document.preview(patch))
 
 
 class _Tracing(Tool):
     """Collects points, and shows the line through them and on to the pointer."""
 
-    def __init__(self, bench: Bench) -> None:
-        self._bench = bench
+    def __init__(self, context: ToolContext) -> None:
+        self._context = context
         self._points: list[Point] = []
         self._label = 0
 
     def press(self, point: Point, removes: bool) -> None:
         if not self._points:
-            self._label = self._bench.label(removes)
+            self._label = self._context.label(removes)
         self._points.append(point)
-        self._bench.canvas.update()
+        self._context.canvas.update()
 
     def finish(self) -> None:
         self.confirm()
@@ -147,12 +149,17 @@ class _Tracing(Tool):
         points, label = self._points, self._label
         if not self.cancel():
             return False
-        self._bench.desk.change(lambda d: d.apply(drawing.polygon(d.mask, points, label)))
+        self._context.session.change(lambda d: d.apply(drawing.polygon(d.mask, points, label)))
         return True
+
+    def remove_last_point(self) -> bool:
+        had_points, self._points = bool(self._points), self._points[:-1]
+        self._context.canvas.update()
+        return had_points
 
     def cancel(self) -> bool:
         had_points, self._points = bool(self._points), []
-        self._bench.canvas.update()
+        self._context.canvas.update()
         return had_points
 
     def guide(self, viewport: Viewport, pointer: Point | None) -> QPainterPath:
@@ -180,7 +187,7 @@ class Polygon(_Tracing):
     hint = "Click each corner, then press Enter. Begin with the right button, or Alt, to remove."
 
     def press(self, point: Point, removes: bool) -> None:
-        reach = CLOSING_DISTANCE / self._bench.canvas.viewport.zoom
+        reach = CLOSING_DISTANCE / self._context.canvas.viewport.zoom
         if len(self._points) > 2 and math.dist(point, self._points[0]) < reach:
             self.confirm()
         else:
@@ -188,14 +195,14 @@ class Polygon(_Tracing):
 
 
 class Ruler(_Tracing):
-    hint = "Drag along something of known length, such as a scale in the image."
+    hint = "Drag to measure. If there is no scale yet, drag along something of known length."
 
-    def __init__(self, bench: Bench, measured: Callable[[float], None]) -> None:
-        super().__init__(bench)
+    def __init__(self, context: ToolContext, measured: Callable[[float, float], None]) -> None:
+        super().__init__(context)
         self._measured = measured
 
     def release(self, point: Point) -> None:
-        length = math.dist(self._points[0], point) if self._points else 0
+        start = self._points[0] if self._points else point
         self.cancel()
-        if length * self._bench.canvas.viewport.zoom > CLOSING_DISTANCE:
-            self._measured(length)
+        if math.dist(start, point) * self._context.canvas.viewport.zoom > CLOSING_DISTANCE:
+            self._measured(point[0] - start[0], point[1] - start[1])

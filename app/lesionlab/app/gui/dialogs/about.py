@@ -6,7 +6,7 @@ from importlib.metadata import version
 from PySide6.QtWidgets import QListWidget, QPlainTextEdit, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog
-from lesionlab.app.gui.jobs.worker import Worker
+from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.widgets import column, named, row, text_label
 from lesionlab.core.notices import notices
 from lesionlab.core.pages import DISCLAIMER
@@ -16,7 +16,7 @@ class AboutDialog(Dialog):
     def __init__(self, parent: QWidget) -> None:
         super().__init__("About LesionLab", parent)
         self._texts: dict[str, Callable[[], str]] = {}
-        self._worker = Worker(self)
+        self._worker = WorkerThread(self)
         self.list = named(QListWidget(), "Models and libraries")
         self.list.setMaximumWidth(260)
         self.text = named(QPlainTextEdit(readOnly=True), "Terms")

@@ -6,9 +6,12 @@ from PySide6.QtWidgets import QListWidget, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog
 from lesionlab.app.gui.widgets import column, named, text_label
-from lesionlab.core.study.backups import Backup
+from lesionlab.core.study.records import Backup
 
-ADVICE = "Choose the backup to go back to. The study as it is now is kept beside the backups."
+ADVICE = (
+    "Choose the backup to go back to. It takes back everyone's later masks, flags, notes and "
+    "scales. Those stay in the history, and the study as it is now is backed up first."
+)
 NONE_YET = "There is no backup yet. One is made every 20 minutes, and when you close the folder."
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QProgressBar, QWidget
 
-from lesionlab.app.gui.jobs.worker import Worker
+from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.widgets import button, column, tell, text_label
 from lesionlab.core.errors import LesionLabError
 
@@ -37,7 +37,7 @@ class _Waiting(Dialog):
 
     def __init__(self, title: str, parent: QWidget) -> None:
         super().__init__(title, parent)
-        self.worker, self._cancelled = Worker(self), threading.Event()
+        self.worker, self._cancelled = WorkerThread(self), threading.Event()
         self._bar = QProgressBar(maximum=0)
         self._bar.setMinimumWidth(320)
         self.advanced.connect(self._show_progress)

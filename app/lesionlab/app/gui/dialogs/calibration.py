@@ -4,22 +4,22 @@ from functools import partial
 
 from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
-from lesionlab.app.gui.desk.desk import Desk
-from lesionlab.app.gui.dialogs.base import Dialog
+from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
+from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.widgets import column, named, text_label
+from lesionlab.core.review.review import ScaleChange
 
 
 class CalibrationDialog(Dialog):
-    def __init__(self, desk: Desk, pixels: float, parent: QWidget) -> None:
+    def __init__(self, session: Session, pixels: float, parent: QWidget) -> None:
         super().__init__("Set the scale", parent)
-        self._desk, self._pixels = desk, pixels
+        self._session, self._pixels, self._owner = session, pixels, parent
+        self._image, self._record = session.image, session.record
         self.length = named(QDoubleSpinBox(suffix=" mm", minimum=0.01, maximum=2000), "Real length")
         self.length.setValue(10)
         self.length.selectAll()
-        self.extend = QCheckBox("Also for all listed images that have no scale from DICOM")
-        caution = (
-            "Extend it only if the magnification and image size never change. In endoscopy they do."
-        )
+        self.extend = QCheckBox("Also for the listed images of this size that have no scale")
+        caution = "Extend it only if the magnification never changes. In endoscopy it does."
         question = text_label(f"The line is {pixels:.0f} pixels long. How long is it really?")
         self.setLayout(
             column(
@@ -28,13 +28,23 @@ class CalibrationDialog(Dialog):
         )
 
     def accept(self) -> None:
-        desk, catalogue = self._desk, self._desk.catalogue
-        listed = map(catalogue.at, range(catalogue.rowCount() if self.extend.isChecked() else 0))
-        entries = [entry for entry in listed if entry.calibration != "dicom"]
-        entries += [desk.entry] if desk.entry else []
-        scale = self.length.value() / self._pixels
-        desk.saver.write(partial(desk.study.calibrate, [entry.id for entry in entries], scale))
-        for entry in entries:
-            catalogue.update(entry._replace(mm_across=scale, mm_down=scale, calibration="ruler"))
-        desk.changed.emit()
+        session, image, record = self._session, self._image, self._record
+        scale, extends = self.length.value() / self._pixels, self.extend.isChecked()
         super().accept()
+        if image is None or record is None:
+            return
+        own = ScaleChange(record.name, record.ruler_scale, scale)
+        if not extends:
+            session.set_scales([own])
+            return
+        others = [name for name in session.listing.listed_names() if name != record.name]
+
+        def extend(names: list[str]) -> None:
+            session.set_scales([own, *(ScaleChange(name, None, scale) for name in names)])
+            session.message.emit(
+                f"The scale holds for {len(names)} more images. {len(others) - len(names)} have "
+                "their own, are of another size, or cannot be read. Ctrl+Z takes it back."
+            )
+
+        find = partial(session.review.read_unscaled, others, image.size)
+        run_with_progress(self._owner, "Checking the images", find, extend)

@@ -1,5 +1,6 @@
 """File > Export."""
 
+import os
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -7,36 +8,36 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 
-from lesionlab.app.gui.desk.desk import Desk
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.paths import PathField
 from lesionlab.app.gui.dialogs.redaction import open_redaction
+from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.widgets import button, choice, column, row, tell, text_label
-from lesionlab.core.exchange.exporting import Options, export
+from lesionlab.core.exchange.exporting import ExportOptions
 from lesionlab.core.exchange.formats import FORMATS
 from lesionlab.core.exchange.privacy import what_can_identify
 from lesionlab.core.io.datasets import dataset_around
-from lesionlab.core.study.study import Study
+from lesionlab.core.locations import home
 
 
 class ExportDialog(Dialog):
-    def __init__(self, desk: Desk, parent: QWidget) -> None:
+    def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__("Export", parent)
-        self._desk, self._owner = desk, parent
+        self._session, self._owner = session, parent
         self.format = choice("Format", [each.title for each in FORMATS.values()])
         self.unreviewed = QCheckBox("Also export masks that are not reviewed")
         self.with_images = QCheckBox("Add the images")
         self.anonymous = QCheckBox("Replace file names with neutral ids, and drop metadata")
-        self.output = PathField("New folder", _new_folder_in(_usual_parent(desk.study)))
+        self.output = PathField("New folder", _new_folder_in(_usual_parent(session.review.folder)))
         self.risks = text_label()
         self.risks.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.risks.setMinimumHeight(6 * self.fontMetrics().lineSpacing())
-        tally = desk.catalogue.tally
+        tally = session.listing.tally
         self.setLayout(
             column(
                 text_label(f"{tally['reviewed']} images are reviewed; {tally['to do']} are not."),
                 *(self.format, self.unreviewed, self.with_images, self.anonymous),
-                row(button("Black out patient text…", lambda: open_redaction(desk, self)), None),
+                row(button("Black out patient text…", lambda: open_redaction(session, self)), None),
                 text_label("What can still identify a patient", bold=True),
                 self.risks,
                 text_label("Export to a new folder", bold=True),
@@ -53,19 +54,19 @@ class ExportDialog(Dialog):
         self._refresh()
 
     def accept(self) -> None:
-        if not self._desk.saver.flush():
+        if not self._session.flush():
             tell(
                 self, "Your latest changes are not saved, so they would be missing from the export."
             )
             return
-        work, owner = partial(export, self._desk.study, self._options()), self._owner
+        work, owner = partial(self._session.review.transfers.export, self._options()), self._owner
         super().accept()
         run_with_progress(owner, "Exporting", work, lambda result: tell(owner, *result.lines))
 
-    def _options(self) -> Options:
+    def _options(self) -> ExportOptions:
         name = list(FORMATS)[self.format.currentIndex()]
         with_images = self.with_images.isChecked() and self.with_images.isEnabled()
-        return Options(
+        return ExportOptions(
             name,
             self.output.path,
             self.unreviewed.isChecked(),
@@ -87,9 +88,10 @@ class ExportDialog(Dialog):
         return parent and _new_folder_in(Path(parent))
 
 
-def _usual_parent(study: Study) -> Path:
+def _usual_parent(folder: Path) -> Path:
     """With the study, since a home folder may be copied to a cloud; but never in a data set."""
-    folder = study.place.parent
+    if not os.access(folder, os.W_OK):
+        return home()
     return next(
         (each for each in (folder, *folder.parents) if not dataset_around(each / "new")), folder
     )

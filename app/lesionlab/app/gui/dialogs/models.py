@@ -5,8 +5,8 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QFileDialog, QListWidget, QPlainTextEdit, QWidget
 
-from lesionlab.app.gui.desk.assistant import Assistant
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
+from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.widgets import ask_text, button, column, confirm, named, row, tell
 from lesionlab.core.finetuning.cards import card_of
 from lesionlab.core.models import library
@@ -50,9 +50,9 @@ class ModelsDialog(Dialog):
         self._models = library.list_models()
         self.list.addItems([model.manifest.name for model in self._models])
         self.list.setCurrentRow(min(place, len(self._models) - 1))
-        drafter = self._assistant.drafter
-        same = (each for each in self._models if each.manifest.id == drafter.model.manifest.id)
-        drafter.model = next(same, drafter.model)  # it may have a new name
+        inference = self._assistant.inference
+        same = (each for each in self._models if each.manifest.id == inference.model.manifest.id)
+        inference.model = next(same, inference.model)  # it may have a new name
         self._assistant.model_changed.emit()
 
     def _show_card(self, place: int) -> None:

@@ -4,18 +4,21 @@ from functools import partial
 
 from PySide6.QtWidgets import QWidget
 
-from lesionlab.app.gui.desk.desk import Desk
 from lesionlab.app.gui.dialogs.base import Dialog
 from lesionlab.app.gui.dialogs.box_view import BoxView
-from lesionlab.app.gui.widgets import button, column, named, row, text_label
+from lesionlab.app.gui.session.session import Session
+from lesionlab.app.gui.widgets import button, column, named, row, tell, text_label
 from lesionlab.core.geometry import Box
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.study.records import SourceImage
 
 
 class RedactionDialog(Dialog):
-    def __init__(self, desk: Desk, picture: Picture, boxes: list[Box], parent: QWidget) -> None:
+    def __init__(
+        self, session: Session, picture: Picture, boxes: list[Box], parent: QWidget
+    ) -> None:
         super().__init__("Black out patient text", parent)
-        self._desk, self._picture = desk, picture
+        self._session, self._picture, self._seen = session, picture, list(boxes)
         self.view = named(BoxView(picture, boxes), "Image to draw rectangles on")
         advice = (
             "Drag over names, numbers and dates. These areas are black in every exported image of "
@@ -28,15 +31,19 @@ class RedactionDialog(Dialog):
     def accept(self) -> None:
         boxes = [box for box in self.view.boxes if not box.is_empty]
         size = self._picture.width, self._picture.height
-        self._desk.saver.write(partial(self._desk.study.set_redactions, *size, boxes))
+        self._session.review.set_rectangles(size, boxes, self._seen)
         super().accept()
 
 
-def open_redaction(desk: Desk, parent: QWidget) -> None:
-    if image := desk.image:
-        desk.saver.flush()
-        desk.shelf.worker.submit(
-            partial(desk.study.redactions, *image.size),
-            lambda boxes: RedactionDialog(desk, image.source.picture, boxes, parent).open(),
-            desk.said.emit,
-        )
+def open_redaction(session: Session, parent: QWidget) -> None:
+    """On the current image, which the grid does not keep decoded."""
+
+    def show(source: SourceImage) -> None:
+        picture = source.picture
+        boxes = session.review.rectangles((picture.width, picture.height))
+        RedactionDialog(session, picture, boxes, parent).open()
+
+    if session.current_name:
+        session.flush()
+        read = partial(session.review.read_source, session.current_name)
+        session.worker.submit(read, show, partial(tell, parent))

@@ -6,12 +6,12 @@ from pathlib import Path
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QSpinBox, QWidget
 
-from lesionlab.app.gui.desk.assistant import Assistant
-from lesionlab.app.gui.desk.desk import Desk
 from lesionlab.app.gui.dialogs.base import Advance, Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.picture_view import PictureView
-from lesionlab.app.gui.jobs.drafter import ON_SCREEN
-from lesionlab.app.gui.jobs.worker import Worker
+from lesionlab.app.gui.jobs.inference_worker import ON_SCREEN
+from lesionlab.app.gui.jobs.worker import WorkerThread
+from lesionlab.app.gui.session.assistant import Assistant
+from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.widgets import button, choice, column, named, row, slider, text_label
 from lesionlab.core.arrays import Pixels
 from lesionlab.core.inference.predictor import Predictor
@@ -24,9 +24,15 @@ PREVIEW_SIDE = 1280
 
 
 class VideoDialog(Dialog):
-    def __init__(self, desk: Desk, assistant: Assistant, clips: list[str], parent: QWidget) -> None:
+    def __init__(
+        self, session: Session, assistant: Assistant, clips: list[str], parent: QWidget
+    ) -> None:
         super().__init__("Add frames from a video", parent)
-        self._desk, self._drafter, self._worker = desk, assistant.drafter, Worker(self)
+        self._session, self._inference, self._worker = (
+            session,
+            assistant.inference,
+            WorkerThread(self),
+        )
         self._clip: tuple[str, Clip] | None = None  # touched only by the worker
         self._frame: tuple[str, int, Picture] | None = None  # the one on screen
         self.is_outlined = False
@@ -50,8 +56,8 @@ class VideoDialog(Dialog):
         self._worker.stop()
         if self._clip:
             self._clip[1].close()
-        self._desk.saver.flush()
-        self._desk.reload()
+        self._session.flush()
+        self._session.reload()
         super().done(result)
 
     def _rewind(self) -> None:
@@ -81,10 +87,10 @@ class VideoDialog(Dialog):
         self.view.show_pixels(picture.pixels)
 
         def outline(predictor: Predictor) -> Pixels:
-            prediction = predictor.predict(picture.with_view_from(self._desk.study.views()))
+            prediction = predictor.predict(picture.with_view_from(self._session.review.views))
             return overlaid(picture.pixels, prediction.mask(), PREVIEW_SIDE)
 
-        self._drafter.ask(outline, partial(self._outlined, picture), None, ON_SCREEN, key="video")
+        self._inference.ask(outline, partial(self._outlined, picture), None, ON_SCREEN, key="video")
 
     def _outlined(self, picture: Picture, pixels: Pixels) -> None:
         if self._frame and self._frame[2] is picture:
@@ -93,7 +99,7 @@ class VideoDialog(Dialog):
 
     def _add(self) -> None:
         if self._frame:
-            self._desk.saver.write(partial(self._desk.study.add_frame, *self._frame))
+            self._session.review.add_frame(*self._frame)
             self.status.setText(f"Frame {self._frame[1]} is added to the list.")
 
     def _pick(self) -> None:
@@ -103,7 +109,7 @@ class VideoDialog(Dialog):
             with open_clip(self._path_of(name)) as clip:
                 picked = pick_frames(clip, count, advance)
                 for index in picked:
-                    self._desk.study.add_frame(name, index, clip.frame(index))
+                    self._session.review.transfers.add_frame(name, index, clip.frame(index))
             return len(picked)
 
         run_with_progress(
@@ -114,4 +120,4 @@ class VideoDialog(Dialog):
         )
 
     def _path_of(self, name: str) -> Path:
-        return self._desk.study.folder / name
+        return self._session.review.folder / name

@@ -3,10 +3,10 @@
 from PySide6.QtGui import QColor, QPainter, QPainterPath
 from PySide6.QtWidgets import QWidget
 
-from lesionlab.app.gui.desk.assistant import Assistant
-from lesionlab.app.gui.desk.open_image import OpenImage
 from lesionlab.app.gui.dialogs.base import Dialog
 from lesionlab.app.gui.dialogs.box_view import BoxView
+from lesionlab.app.gui.session.assistant import Assistant
+from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.app.gui.widgets import button, column, named, row, text_label
 from lesionlab.core.geometry import Box
 

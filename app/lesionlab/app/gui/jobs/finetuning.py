@@ -15,7 +15,7 @@ ERROR_PREFIX = "Error: "
 
 class FineTuning(QObject):
     progressed = Signal(object)
-    said = Signal(str)
+    message = Signal(str)
     succeeded = Signal(object)
     failed = Signal(str)
 
@@ -34,7 +34,8 @@ class FineTuning(QObject):
     def start(self, folders: Sequence[Path], parent: Model, *, thorough: bool) -> None:
         self._output = next_model_folder()
         arguments = [*folders, "-o", self._output, "--model", parent.folder, "--for-window"]
-        arguments += ["--thorough"] * thorough
+        if thorough:
+            arguments.append("--thorough")
         program, *words = own_command("finetune", *arguments)
         self._process.start(program, words)
 
@@ -49,7 +50,7 @@ class FineTuning(QObject):
                 message = msgspec.json.decode(self._process.readLine().data(), type=Progress | str)
             except msgspec.DecodeError:
                 continue  # a library's own printing
-            (self.said if isinstance(message, str) else self.progressed).emit(message)
+            (self.message if isinstance(message, str) else self.progressed).emit(message)
 
     def _finished(self, code: int, status: QProcess.ExitStatus) -> None:
         errors = bytes(self._process.readAllStandardError().data()).decode(errors="replace")

@@ -21,7 +21,7 @@ class _Job:
     priority: int
 
 
-class Worker(QObject):
+class WorkerThread(QObject):
     _finished = Signal(object)
 
     def __init__(self, parent: QObject) -> None:

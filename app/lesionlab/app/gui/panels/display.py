@@ -4,8 +4,8 @@ from PySide6.QtWidgets import QFormLayout, QWidget
 
 from lesionlab.app.gui.canvas.canvas import Canvas
 from lesionlab.app.gui.canvas.rendering import Layer
-from lesionlab.app.gui.desk.assistant import Assistant
 from lesionlab.app.gui.preferences import settings
+from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.widgets import button, choice, column, slider, text_label
 from lesionlab.core.models.library import list_models
 

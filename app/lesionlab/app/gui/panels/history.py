@@ -1,4 +1,4 @@
-"""The current image's saved revisions, to view and restore."""
+"""The current image's saved versions, to view and restore."""
 
 from datetime import datetime
 from functools import partial
@@ -10,22 +10,22 @@ from PySide6.QtWidgets import QListWidget, QWidget
 from lesionlab.app.gui.editor import Editor
 from lesionlab.app.gui.widgets import button, column, named, tab_focused, text_label
 from lesionlab.core.arrays import Mask
-from lesionlab.core.editing.document import Patch
-from lesionlab.core.study.records import Revision
+from lesionlab.core.study.records import Version
 
 
 class HistoryPanel(QWidget):
     def __init__(self, editor: Editor) -> None:
         super().__init__()
-        self._editor, self._desk = editor, editor.bench.desk
-        self._revisions: list[Revision] = []
+        self._editor, self._session = editor, editor.context.session
+        self._versions: list[Version] = []
+        self._previewed: Version | None = None
         self.list = tab_focused(named(QListWidget(), "Saved versions"))
         self.restore_button = button("Restore this version", self._restore, "backup-restore")
         advice = text_label("Choose a version to see it. Escape returns to the present one.")
         self.setLayout(column(advice, self.list, self.restore_button))
         self.list.currentRowChanged.connect(self._choose)
-        self._desk.shown.connect(self._read)
-        self._desk.saver.entry_read.connect(self._read)
+        self._session.shown.connect(self._read)
+        self._session.record_changed.connect(self._read)
         editor.changed.connect(self._follow_preview)
         self._follow_preview()
 
@@ -36,44 +36,43 @@ class HistoryPanel(QWidget):
         self._editor.preview(None)
 
     def _read(self) -> None:
-        if self.isVisible() and (image_id := self._desk.current_id) is not None:
-            read = partial(self._desk.study.revisions, image_id)
-            self._desk.shelf.worker.submit(read, partial(self._show, image_id), key="revisions")
-
-    def _show(self, image_id: int, revisions: list[Revision]) -> None:
-        with_masks = [each for each in reversed(revisions) if each.origin]
-        if image_id == self._desk.current_id and with_masks != self._revisions:
-            self._revisions = with_masks
+        name = self._session.current_name
+        if not self.isVisible() or name is None:
+            return
+        versions = [each for each in reversed(self._session.review.history(name)) if each.origin]
+        if versions != self._versions:
+            self._versions = versions
             self.list.clear()
-            for each in with_masks:
+            for each in versions:
                 when = datetime.fromisoformat(each.created).astimezone()
-                self.list.addItem(f"{when:%d %b %H:%M}  {each.state}, {each.reviewer}")
+                earlier = " (on the earlier file)" if each.of_earlier_file else ""
+                self.list.addItem(f"{when:%d %b %H:%M}  {each.state}, {each.reviewer}{earlier}")
             self._follow_preview()
 
     def _choose(self, place: int) -> None:
         if place >= 0:
-            revision = self._revisions[place]
-            read = partial(self._desk.study.revision_mask, revision.id)
-            self._desk.shelf.worker.submit(
-                read, partial(self._preview, revision), self._desk.said.emit
-            )
+            session, version = self._session, self._versions[place]
+            read = partial(session.review.read_version, version.id)
+            session.worker.submit(read, partial(self._preview, version), session.message.emit)
 
-    def _preview(self, revision: Revision, mask: Mask) -> None:
-        image = self._desk.image
-        if image and image.id == revision.image_id:
+    def _preview(self, version: Version, mask: Mask) -> None:
+        image = self._session.image
+        if image and version in self._versions:
             if mask.shape == image.document.mask.shape:
+                self._previewed = version
                 self._editor.preview(mask)
             else:
-                self._desk.said.emit("That version was drawn on an image of another size.")
+                self._session.message.emit("That version was drawn on an image of another size.")
 
     def _follow_preview(self) -> None:
-        is_previewing = self._editor.bench.canvas.look.instead is not None
+        is_previewing = self._editor.context.canvas.look.instead is not None
         self.restore_button.setEnabled(is_previewing)
         if not is_previewing:
             with QSignalBlocker(self.list):
                 self.list.setCurrentRow(-1)
 
     def _restore(self) -> None:
-        if (mask := self._editor.bench.canvas.look.instead) is not None:
-            self._editor.reshape(lambda _: Patch.whole(mask))
+        mask, image = self._editor.context.canvas.look.instead, self._session.image
+        if mask is not None and image and self._previewed and (origin := self._previewed.origin):
+            self._editor.change(lambda _: image.working.restore(mask, origin))
             self._editor.preview(None)

@@ -1,10 +1,12 @@
 """The list of images, with its filter, search, counts and time left."""
 
+from html import escape
+
 from PySide6.QtCore import QModelIndex, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QProgressBar, QTableView, QWidget
 
-from lesionlab.app.gui.desk.catalogue import FILTERS, Arrangement
-from lesionlab.app.gui.desk.desk import Desk
+from lesionlab.app.gui.session.image_list_model import FILTERS, PERSON_COLUMN, Arrangement
+from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.widgets import (
     TextField,
     about,
@@ -14,17 +16,19 @@ from lesionlab.app.gui.widgets import (
     tab_focused,
     text_label,
 )
-from lesionlab.core.review import SET_ASIDE
+from lesionlab.core.states import SET_ASIDE
 
 MIN_TIMED_IMAGES = 3
+MAX_NAMED = 12
 
 
 class ImageList(QWidget):
     picked = Signal()
 
-    def __init__(self, desk: Desk) -> None:
+    def __init__(self, session: Session) -> None:
         super().__init__()
-        self._desk, self._catalogue = desk, desk.catalogue
+        self._session, self._listing = session, session.listing
+        self._is_following = False
         self.search, self.filter = (
             TextField("Search names and notes"),
             choice("Show", list(FILTERS)),
@@ -36,10 +40,12 @@ class ImageList(QWidget):
         # A list view would lay out every row; a table with fixed rows asks only for those in sight.
         self.view = named(QTableView(showGrid=False, wordWrap=False), "Images")
         self.view.setTabKeyNavigation(False)
-        self.view.setModel(self._catalogue)
+        self.view.setModel(self._listing)
         self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
         self.view.setSelectionMode(QTableView.SelectionMode.SingleSelection)
-        self.view.horizontalHeader().setStretchLastSection(True)
+        self.view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.view.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.view.setColumnWidth(PERSON_COLUMN, 11 * self.fontMetrics().averageCharWidth())
         self.view.verticalHeader().setSectionResizeMode(QHeaderView.ResizeMode.Fixed)
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         self.view.horizontalHeader().hide()
@@ -58,37 +64,48 @@ class ImageList(QWidget):
         self.view.selectionModel().currentRowChanged.connect(self._row_chosen)
         self.view.clicked.connect(self.picked)
         self.search.finished.connect(self.picked)
-        desk.shown.connect(self._follow)
-        self._catalogue.tallied.connect(self._show_counts)
+        session.shown.connect(self._follow)
+        self._listing.modelReset.connect(self._follow)
+        session.colleagues_changed.connect(self._show_counts)
+        self._listing.tallied.connect(self._show_counts)
         self._show_counts()
 
     def arrange(self) -> None:
         doubtful_first = self.doubtful_first.isChecked()
-        self._catalogue.arrange(
+        self._listing.arrange(
             Arrangement(self.filter.currentText(), self.search.text(), doubtful_first)
         )
         if (
-            self._catalogue.row_of(self._desk.current_id) is None
+            self._listing.row_of(self._session.current_name) is None
             or self.sender() is self.doubtful_first
         ):
-            self._desk.go_to(self._catalogue.beside(None, 0))
+            self._session.go_to(self._listing.beside(None, 0))
         self._follow()
 
     def _row_chosen(self, index: QModelIndex) -> None:
-        if index.isValid():
-            self._desk.go_to(self._catalogue.at(index.row()))
+        if index.isValid() and not self._is_following:
+            self._session.go_to(self._listing.at(index.row()))
 
     def _follow(self) -> None:
-        if (row := self._catalogue.row_of(self._desk.current_id)) is not None:
-            self.view.setCurrentIndex(self._catalogue.index(row))
+        if (row := self._listing.row_of(self._session.current_name)) is not None:
+            self._is_following = True
+            self.view.setCurrentIndex(self._listing.index(row, 0))
+            self._is_following = False
 
     def _show_counts(self) -> None:
-        tally = self._catalogue.tally
+        tally = self._listing.tally
+        is_alone = not (tally["by others"] or self._session.review.colleagues)
+        self.view.setColumnHidden(PERSON_COLUMN, is_alone)
         total = tally["reviewed"] + tally["to do"] + tally["flagged"]
         self.bar.setMaximum(max(total, 1))
         self.bar.setValue(tally["reviewed"])
         parts = [f"{tally['reviewed']:,} of {total:,} reviewed"]
         parts += [f"{tally[state]:,} {state}" for state in sorted(SET_ASIDE) if tally[state]]
+        if tally["conflicts"]:
+            parts.append(f"{tally['conflicts']:,} in conflict")
+        if missing := self._session.missing:
+            parts.append(f"{len(missing):,} more reviewed but missing")
+        self.counts.setToolTip("".join(f"<p>{escape(name)}</p>" for name in missing[:MAX_NAMED]))
         if tally["timed"] >= MIN_TIMED_IMAGES and tally["to do"]:
             parts.append(
                 f"{about(tally['to do'] * tally['milliseconds'] / tally['timed'] / 1000)} left"

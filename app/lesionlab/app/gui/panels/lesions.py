@@ -30,7 +30,11 @@ SETTLE_MS = 60
 class LesionsPanel(QWidget):
     def __init__(self, editor: Editor) -> None:
         super().__init__()
-        self._editor, self._desk, self._labels = editor, editor.bench.desk, editor.bench.labels
+        self._editor, self._session, self._labels = (
+            editor,
+            editor.context.session,
+            editor.context.labels,
+        )
         self.label = choice("Label", [])
         self.label.setToolTip("Labels the chosen lesion, and what you draw next (keys 1 to 9)")
         self.add_button = button(
@@ -51,6 +55,7 @@ class LesionsPanel(QWidget):
             column(form, row(self.add_button, self.rename_button), self.table, self.details)
         )
         self._measured: list[Measurement] = []
+        self._scale: tuple[float, float] | None = None  # of what has been measured
         self._settle = QTimer(self, singleShot=True, interval=SETTLE_MS)
         self._settle.timeout.connect(self._measure)
         self.label.activated.connect(
@@ -60,9 +65,14 @@ class LesionsPanel(QWidget):
         self.threshold.valueChanged.connect(self._move_threshold)
         self.threshold.sliderReleased.connect(self._keep_threshold)
         self._labels.changed.connect(self._show_labels)
-        self._desk.shown.connect(self.table.clear)
-        for changed in (self._desk.shown, self._desk.changed, editor.bench.assistant.answered):
+        self._session.shown.connect(self.table.clear)
+        for changed in (
+            self._session.shown,
+            self._session.changed,
+            editor.context.assistant.answered,
+        ):
             changed.connect(self._refresh)
+        self._session.record_changed.connect(self._follow_scale)
         self._show_labels()
 
     def _rename(self) -> None:
@@ -77,40 +87,40 @@ class LesionsPanel(QWidget):
         self._settle.start()
 
     def _refresh(self) -> None:
-        document = self._editor.bench.document
+        document = self._editor.context.document
         self.threshold.setEnabled(bool(document and document.draft))
         with QSignalBlocker(self.threshold):
             self.threshold.setValue(round(100 * document.threshold) if document else MIDDLE)
         self._settle.start()
 
     def _move_threshold(self, percent: int) -> None:
-        document = self._editor.bench.document
+        document = self._editor.context.document
         if document and document.draft:
             thresholds = document.threshold, percent / 100
             patch = move_threshold(
                 document.settled_mask, document.draft.prediction, *thresholds, self._labels.active
             )
-            self._editor.bench.canvas.repaint_box(document.preview(patch))
+            self._editor.context.canvas.repaint_box(document.preview(patch))
             if not self.threshold.isSliderDown():
                 self._keep_threshold()
 
     def _keep_threshold(self) -> None:
-        self._desk.change(partial(Document.end_gesture, threshold=self.threshold.value() / 100))
+        self._session.change(partial(Document.end_gesture, threshold=self.threshold.value() / 100))
+
+    def _follow_scale(self) -> None:
+        if self._session.mm_per_pixel != self._scale:
+            self._settle.start()
 
     def _measure(self) -> None:
-        image, entry = self._desk.image, self._desk.entry
-        if image and entry:
-            work = partial(
-                measure,
-                image.document.mask.copy(),
-                entry.mm_per_pixel or image.source.picture.mm_per_pixel,
-            )
-            self._desk.shelf.worker.submit(
-                work, partial(self._show_measured, image.id), key="measure", priority=1
+        self._scale = self._session.mm_per_pixel
+        if image := self._session.image:
+            work = partial(measure, image.document.mask.copy(), self._scale)
+            self._session.worker.submit(
+                work, partial(self._show_measured, image.name), key="measure", priority=1
             )
 
-    def _show_measured(self, image_id: int, measured: list[Measurement]) -> None:
-        if image_id != self._desk.current_id:
+    def _show_measured(self, name: str, measured: list[Measurement]) -> None:
+        if name != self._session.current_name:
             return
         self.table.clear()
         self._measured = measured

@@ -5,23 +5,22 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 
-from lesionlab.app.gui.desk.assistant import Assistant
-from lesionlab.app.gui.desk.desk import Desk
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.finetuning import FineTuning
 from lesionlab.app.gui.panels.curve import Curve
+from lesionlab.app.gui.session.assistant import Assistant
+from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.widgets import about, button, choice, column, row, tab_focused, text_label
 from lesionlab.core.finetuning.material import how_many_more
-from lesionlab.core.finetuning.report import report_path
 from lesionlab.core.finetuning.verdict import read_verdict
 from lesionlab.core.models.library import Model, list_models
 from lesionlab.core.training.progress import Progress
 
 
 class ModelPanel(QWidget):
-    def __init__(self, desk: Desk, assistant: Assistant) -> None:
+    def __init__(self, session: Session, assistant: Assistant) -> None:
         super().__init__()
-        self._desk, self._assistant, self.job = desk, assistant, FineTuning(self)
+        self._session, self._assistant, self.job = session, assistant, FineTuning(self)
         self._models: list[Model] = []
         self._new: Model | None = None
         self.other_folders: list[Path] = []
@@ -55,7 +54,7 @@ class ModelPanel(QWidget):
         self.model.activated.connect(lambda place: assistant.use(self._models[place]))
         assistant.model_changed.connect(self._refresh)
         self.job.progressed.connect(self._progressed)
-        self.job.said.connect(self.status.setText)
+        self.job.message.connect(self.status.setText)
         self.job.failed.connect(self._ended)
         self.job.succeeded.connect(self._succeeded)
         self._refresh()
@@ -63,16 +62,16 @@ class ModelPanel(QWidget):
     def start(self) -> None:
         if self.job.is_running:
             return
-        desk = self._desk
-        shortfall = None if self.other_folders else how_many_more(desk.catalogue.tally["reviewed"])
-        if shortfall or not desk.saver.flush():
+        session = self._session
+        shortfall = None if self.other_folders else how_many_more(session.listing.tally["reviewed"])
+        if shortfall or not session.flush():
             self._ended(
                 shortfall or "Your latest changes are not saved yet, so fine-tuning must wait."
             )
             return
         self._new, self.curve.points = None, []
         self.status.setText("Getting ready. You can go on reviewing.")
-        folders = [desk.study.folder, *self.other_folders]
+        folders = [session.review.folder, *self.other_folders]
         self.job.start(folders, self._assistant.model, thorough=self.thorough.isChecked())
         self._refresh()
 
@@ -123,14 +122,14 @@ class ModelPanel(QWidget):
 
     def _ended(self, message: str) -> None:
         self.status.setText(message)
-        self._desk.said.emit(message)
+        self._session.message.emit(message)
         self._refresh()
 
     def _show_report(self) -> None:
         if self._new:
-            read = partial(report_path(self._desk.study, self._new).read_text, "utf-8")
-            self._desk.shelf.worker.submit(
+            read = partial(self._session.review.read_report, self._new)
+            self._session.worker.submit(
                 read,
                 lambda html: PageDialog("Fine-tuning", html, self).open(),
-                self._desk.said.emit,
+                self._session.message.emit,
             )

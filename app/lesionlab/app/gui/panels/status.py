@@ -1,5 +1,6 @@
 """The line under the image: a hint or message, background work, and whether all is saved."""
 
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QTimer
@@ -9,14 +10,19 @@ from lesionlab.app.gui.editor import Editor
 from lesionlab.app.gui.widgets import button, column, named, row, tell, text_label
 
 MESSAGE_MS = 8000
+SAVED_ELSEWHERE = (
+    "Your changes are now kept in {}. They go back into the study by themselves once it can be "
+    "written. On another computer, File > Import masks takes that folder."
+)
+NOTICE_STYLE = "background: #8a5a00; color: white; padding: 6px"
 ALARM_STYLE = "background: #a4262c; color: white; padding: 6px"
 
 
 class StatusPanel(QWidget):
     def __init__(self, editor: Editor) -> None:
         super().__init__()
-        self._editor, self._desk = editor, editor.bench.desk
-        self._batch = editor.bench.assistant.segment_all
+        self._editor, self._session = editor, editor.context.session
+        self._batch = editor.context.assistant.segment_all
         self.message, self.saved = text_label(wrap=False), text_label(wrap=False)
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.bar = named(QProgressBar(format="Drafting %v of %m"), "Segment all")
@@ -25,13 +31,15 @@ class StatusPanel(QWidget):
         self.alarm = text_label(bold=True)
         self.alarm.setStyleSheet(ALARM_STYLE)
         self.elsewhere_button = button("Save elsewhere…", self.save_elsewhere)
+        self.elsewhere, self.colleagues = text_label(), text_label(wrap=False)
+        self.elsewhere.setStyleSheet(NOTICE_STYLE)
         line, warning = (
-            row(self.message, self.bar, self.stop_button, self.saved),
+            row(self.message, self.bar, self.stop_button, self.colleagues, self.saved),
             row(self.alarm, self.elsewhere_button),
         )
         for each in (line, warning):
             each.setStretch(0, 1)
-        layout = column(warning, line)
+        layout = column(warning, self.elsewhere, line)
         layout.setContentsMargins(8, 2, 8, 4)
         self.setLayout(layout)
         # The canvas must not change size, and move under the pointer, when the bar appears.
@@ -39,9 +47,9 @@ class StatusPanel(QWidget):
         self._expiry = QTimer(self, singleShot=True, interval=MESSAGE_MS)
         self._expiry.timeout.connect(self._show_hint)
         editor.changed.connect(self._show_hint)
-        self._desk.said.connect(self.say)
-        self._desk.saver.changed.connect(self._refresh)
-        self._desk.saver.backup_failed.connect(lambda why: self.say(f"No backup was made. {why}"))
+        self._session.message.connect(self.say)
+        self._session.saving_changed.connect(self._refresh)
+        self._session.colleagues_changed.connect(self._refresh)
         self._batch.changed.connect(self._refresh)
         self._batch.ended.connect(self._batch_ended)
         self._show_hint()
@@ -53,13 +61,14 @@ class StatusPanel(QWidget):
 
     def save_elsewhere(self) -> None:
         if folder := QFileDialog.getExistingDirectory(self, "Keep the study in"):
-            names = {entry.id: entry.name for entry in self._desk.catalogue.entries()}
-            self._desk.saver.save_elsewhere(
-                Path(folder), names, lambda message: tell(self, message)
+            self._session.worker.submit(
+                partial(self._session.review.save_elsewhere, Path(folder)),
+                lambda place: tell(self, SAVED_ELSEWHERE.format(place)),
+                partial(tell, self),
             )
 
     def _show_hint(self) -> None:
-        self._show(self._editor.bench.canvas.tool.hint, bold=False)
+        self._show(self._editor.context.canvas.tool.hint, bold=False)
 
     def _show(self, text: str, *, bold: bool) -> None:
         font = self.message.font()
@@ -74,17 +83,24 @@ class StatusPanel(QWidget):
             self.say(message)
 
     def _refresh(self) -> None:
-        saver = self._desk.saver
+        review = self._session.review
+        problem, (count, place) = review.writes.problem, review.kept_elsewhere()
         self.saved.setText(
-            "Not saved" if saver.problem else "Saved" if saver.is_saved else "Saving…"
+            "Not saved" if problem else "Saved" if review.writes.is_saved else "Saving…"
         )
         self.alarm.setText(
-            "Your latest changes are not saved. They are kept while this window is open. "
-            f"{saver.problem}"
+            f"Your latest changes are not saved. They are kept while this window is open. {problem}"
         )
+        self.elsewhere.setText(
+            f"This folder cannot be written, so your work on {count} images is kept in {place}. "
+            "Colleagues do not see it yet. It joins the study by itself once that can be written."
+        )
+        self.elsewhere.setVisible(count > 0)
+        names = sorted({each.name for each in review.colleagues})
+        self.colleagues.setText(f"Also here: {', '.join(names)}  " if names else "")
         self.bar.setMaximum(self._batch.total)
         self.bar.setValue(self._batch.done)
         for widget in (self.alarm, self.elsewhere_button):
-            widget.setVisible(saver.problem is not None)
+            widget.setVisible(problem is not None)
         for part in (self.bar, self.stop_button):
             part.setVisible(self._batch.is_running)

@@ -1,0 +1,241 @@
+"""Every command of the window. Menus, toolbar and shortcut sheet are made from this table."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from lesionlab.app.gui.appearance import THEMES, apply_theme
+from lesionlab.app.gui.canvas.rendering import Layer
+from lesionlab.app.gui.menus import commands
+from lesionlab.app.gui.workspace import Workspace
+from lesionlab.core.editing import shaping
+from lesionlab.core.editing.document import Document
+from lesionlab.core.states import State
+
+if TYPE_CHECKING:
+    from lesionlab.app.gui.window import Window
+
+ZOOM_STEP = 1.4
+LABEL_KEYS = 9
+
+
+@dataclass(frozen=True)
+class Action:
+    """A command on the open folder."""
+
+    id: str
+    text: str
+    run: Callable[[Workspace], object]
+    keys: str = ""  # separated by spaces
+    icon: str | None = None
+    repeats: bool = False  # while its key is held
+    in_grid: bool = False
+
+
+@dataclass(frozen=True)
+class WindowAction:
+    id: str
+    text: str
+    run: Callable[["Window"], object]
+    keys: str = ""
+    needs_folder: bool = False
+
+
+@dataclass(frozen=True)
+class Submenu:
+    title: str
+    rows: list[WindowAction]
+
+
+def _tool(tool: str, text: str, keys: str, icon: str) -> Action:
+    return Action(tool, text, lambda w: w.editor.use_tool(tool), keys, icon)
+
+
+def _label(value: int) -> Action:
+    return Action(
+        f"label_{value}", f"Label {value}", lambda w: w.editor.label_lesion(value), str(value)
+    )
+
+
+def _theme(name: str) -> WindowAction:
+    return WindowAction(f"{name.lower()}_theme", name, lambda _: apply_theme(name))
+
+
+TOOLS = [
+    _tool("smart_click", "Smart click", "S", "cursor-default-click"),
+    _tool("brush", "Brush", "B", "brush"),
+    _tool("eraser", "Eraser", "E", "eraser"),
+    _tool("lasso", "Lasso", "L", "lasso"),
+    _tool("polygon", "Polygon", "P", "vector-polygon"),
+    _tool("push", "Push", "O", "gesture-swipe-horizontal"),
+    _tool("ruler", "Ruler", "R", "ruler"),
+]
+
+MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
+    "&File": [
+        WindowAction("open", "Open a folder…", lambda window: window.welcome.browse(), "Ctrl+O"),
+        Action("import_masks", "Import masks…", commands.import_masks, "Ctrl+I"),
+        Action("import_patients", "Import patient table…", commands.import_patients),
+        Action("add_frames", "Add frames from a video…", commands.add_frames),
+        Action("export", "Export…", commands.export, "Ctrl+E", "export", in_grid=True),
+        WindowAction(
+            "restore", "Restore a backup…", lambda window: window.restore_here(), needs_folder=True
+        ),
+        Action("erase", "Erase from the study…", commands.erase),
+        None,
+        WindowAction("name", "Your name…", lambda window: window.ask_for_name()),
+        WindowAction("close", "Close the folder", lambda window: window.close_folder(), "Ctrl+W"),
+        WindowAction("quit", "Quit", lambda window: window.close(), "Ctrl+Q"),
+    ],
+    "&Edit": [
+        Action(
+            "undo",
+            "Undo",
+            lambda w: (w.grid if w.shows_grid else w.editor).undo(),
+            "Ctrl+Z",
+            "undo",
+            in_grid=True,
+        ),
+        Action(
+            "redo", "Redo", lambda w: w.editor.change(Document.redo), "Ctrl+Shift+Z Ctrl+Y", "redo"
+        ),
+        Action(
+            "back_to_draft",
+            "Back to the draft",
+            lambda w: w.editor.change(Document.back_to_draft),
+            "Ctrl+R",
+        ),
+        Action(
+            "take_candidate", "Take the dashed outline", lambda w: w.editor.take_candidate(), "Y"
+        ),
+        Action("cancel_drawing", "Cancel drawing", lambda w: w.editor.escape(), "Esc"),
+        None,
+        Action("fill_holes", "Fill holes", lambda w: w.editor.reshape(shaping.fill_holes), "I"),
+        Action("smooth", "Smooth", lambda w: w.editor.reshape(shaping.smooth), "M"),
+        Action("grow", "Grow", lambda w: w.editor.reshape(shaping.grow), "= +", repeats=True),
+        Action("shrink", "Shrink", lambda w: w.editor.reshape(shaping.shrink), "-", repeats=True),
+        Action(
+            "delete_lesion",
+            "Delete this lesion",
+            lambda w: w.editor.delete_lesion(),
+            "Del Backspace",
+        ),
+        Action("keep_lesion", "Keep only this lesion", lambda w: w.editor.keep_only_lesion(), "K"),
+    ],
+    "&Tools": [
+        *TOOLS,
+        None,
+        Action(
+            "larger_brush", "Larger brush", lambda w: w.editor.resize_brush(1), "] .", repeats=True
+        ),
+        Action(
+            "smaller_brush",
+            "Smaller brush",
+            lambda w: w.editor.resize_brush(-1),
+            "[ ,",
+            repeats=True,
+        ),
+        None,
+        Action("set_scale", "Set the scale…", lambda w: w.editor.calibrate()),
+        Action("clear_scale", "Clear the scale", lambda w: w.editor.clear_scale()),
+    ],
+    "&Review": [
+        Action(
+            "accept",
+            "Accept",
+            lambda w: w.grid.accept_selected() if w.shows_grid else w.editor.accept(),
+            "Return Enter",
+            "check",
+            in_grid=True,
+        ),
+        Action(
+            "no_lesion", "No lesion", lambda w: w.editor.no_lesion(), "N", "minus-circle-outline"
+        ),
+        Action("flag", "Flag", lambda w: w.session.set_aside(State.FLAGGED), "F", "flag-outline"),
+        Action("exclude", "Exclude", lambda w: w.session.set_aside(State.EXCLUDED), "X", "cancel"),
+        Action("note", "Write a note", lambda w: w.decisions.note.setFocus(), "T"),
+        None,
+        Action(
+            "next_image",
+            "Next image",
+            lambda w: w.session.step(1),
+            "D",
+            "chevron-right",
+            repeats=True,
+        ),
+        Action(
+            "previous_image",
+            "Previous image",
+            lambda w: w.session.step(-1),
+            "A",
+            "chevron-left",
+            repeats=True,
+        ),
+        Action(
+            "next_unreviewed",
+            "Next unreviewed",
+            lambda w: w.session.go_to_next_to_do(),
+            "Ctrl+Shift+D",
+        ),
+        Action("search", "Search", lambda w: w.images.search.setFocus(), "/", in_grid=True),
+    ],
+    "&View": [
+        Action("grid", "Grid", Workspace.toggle_grid, "G", "view-grid-outline", in_grid=True),
+        Action("fit", "Fit to window", lambda w: w.canvas.fit(), "Ctrl+F", "fit-to-screen-outline"),
+        Action(
+            "zoom_in", "Zoom in", lambda w: w.canvas.zoom(ZOOM_STEP), "Ctrl++ Ctrl+=", repeats=True
+        ),
+        Action(
+            "zoom_out", "Zoom out", lambda w: w.canvas.zoom(1 / ZOOM_STEP), "Ctrl+-", repeats=True
+        ),
+        None,
+        Action(
+            "uncertainty", "Uncertainty", lambda w: w.display.toggle_layer(Layer.UNCERTAINTY), "U"
+        ),
+        Action(
+            "changes",
+            "Changes from the draft",
+            lambda w: w.display.toggle_layer(Layer.DIFFERENCE),
+            "C",
+        ),
+        Action(
+            "second_opinion",
+            "Second opinion",
+            lambda w: w.display.toggle_layer(Layer.SECOND_OPINION),
+            "V",
+        ),
+        None,
+        Submenu("Theme", [_theme(name) for name in THEMES]),
+    ],
+    "&Model": [
+        Action(
+            "segment_all", "Segment all", Workspace.segment_all, "Ctrl+G", "auto-fix", in_grid=True
+        ),
+        Action("fine_tune", "Fine-tune", Workspace.fine_tune, "Ctrl+T", "school"),
+        Action("draw_view", "Draw the view…", commands.draw_view),
+        Action("models", "Models…", commands.manage_models),
+    ],
+    "&Help": [
+        WindowAction("keys", "Keys", lambda window: window.show_keys(), "F1"),
+        WindowAction("doctor", "Check this computer", commands.doctor),
+        WindowAction("about", "About LesionLab", commands.about),
+    ],
+}
+KEYS_ONLY = [_label(value) for value in range(1, LABEL_KEYS + 1)]
+
+# The toolbar's groups. True where the name is shown beside the icon.
+TOOLBAR: list[dict[str, bool]] = [
+    {"previous_image": False, "next_image": False},
+    {tool.id: tool.id in ("smart_click", "brush", "eraser") for tool in TOOLS},
+    {"undo": False, "redo": False, "fit": False},
+    {"grid": True, "segment_all": True, "fine_tune": True, "export": True},
+]
+
+OTHER_KEYS = {
+    "Hide the mask": "hold H",
+    "Pan": "Space and drag",
+    "Zoom at the pointer": "wheel",
+    "Remove instead of add": "right button or Alt",
+    "Next or previous image": "arrow keys",
+    "Label this lesion": f"1 to {LABEL_KEYS}",
+}

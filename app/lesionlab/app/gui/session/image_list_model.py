@@ -1,0 +1,171 @@
+"""The study's images as a Qt list: filtered, searched and sorted."""
+
+import html
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from typing import Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
+
+from lesionlab.app.gui.appearance import icon, state_icon
+from lesionlab.core.review.review import Review
+from lesionlab.core.states import REVIEWED, Origin, State
+from lesionlab.core.study.records import ImageRecord
+
+Index = QModelIndex | QPersistentModelIndex
+ROOT = QModelIndex()
+PERSON_COLUMN = 1  # a colleague who is on the image, or who has worked on it
+
+
+def _in_state(state: State) -> Callable[[ImageRecord], bool]:
+    return lambda record: record.state == state
+
+
+FILTERS: dict[str, Callable[[ImageRecord], bool]] = {
+    "All images": lambda record: True,
+    "To review": lambda record: record.is_to_do,
+    "Reviewed": lambda record: record.is_reviewed,
+    "Conflicts": lambda record: bool(record.conflicts),
+    **{state.capitalize(): _in_state(state) for state in State if state != State.CONFLICT},
+}
+
+
+@dataclass(frozen=True)
+class Arrangement:
+    filter: str = "All images"
+    search: str = ""
+    least_confident_first: bool = False
+
+
+def shown_state(record: ImageRecord) -> State:
+    return State.CONFLICT if record.conflicts else record.state
+
+
+class ImageListModel(QAbstractTableModel):
+    """Rows move only when it is arranged anew, never under the reviewer's hands."""
+
+    tallied = Signal()
+
+    def __init__(self, review: Review, records: list[ImageRecord]) -> None:
+        super().__init__()
+        self._review, self._arrangement = review, Arrangement()
+        self.replace(records)
+
+    def replace(self, records: list[ImageRecord]) -> None:
+        self._records = {record.name: record for record in records}
+        self._to_do: set[str] = set()
+        self._reader = self._review.reader
+        self.tally: Counter[str] = Counter()
+        for record in records:
+            self._count(record, 1)
+        self.arrange(self._arrangement)
+        self.tallied.emit()
+
+    def arrange(self, arrangement: Arrangement) -> None:
+        self.beginResetModel()
+        self._arrangement, search = arrangement, arrangement.search.strip().casefold()
+        shown = list(filter(FILTERS[arrangement.filter], self._records.values()))
+        if search:
+            shown = [
+                record
+                for record in shown
+                if search in f"{record.name}\n{record.note}\n{record.reviewer or ''}".casefold()
+            ]
+        if arrangement.least_confident_first:
+            shown.sort(key=lambda record: 2 if record.confidence is None else record.confidence)
+        self._shown = [record.name for record in shown]
+        self._rows = {name: row for row, name in enumerate(self._shown)}
+        self.endResetModel()
+
+    def update(self, records: Iterable[ImageRecord]) -> None:
+        for record in records:
+            if (earlier := self._records.get(record.name)) and earlier != record:
+                self._count(earlier, -1)
+                self._count(record, 1)
+                self._records[record.name] = record
+                self.repaint(record.name)
+        self.tallied.emit()
+
+    def repaint(self, name: str | None) -> None:
+        if (row := self.row_of(name)) is not None:
+            self.dataChanged.emit(self.index(row, 0), self.index(row, PERSON_COLUMN))
+
+    def records(self) -> Iterable[ImageRecord]:
+        return self._records.values()
+
+    def listed_names(self) -> list[str]:
+        return list(self._shown)
+
+    def get(self, name: str | None) -> ImageRecord | None:
+        return None if name is None else self._records.get(name)
+
+    def at(self, row: int) -> ImageRecord:
+        return self._records[self._shown[row]]
+
+    def row_of(self, name: str | None) -> int | None:
+        return None if name is None else self._rows.get(name)
+
+    def beside(self, name: str | None, offset: int) -> ImageRecord | None:
+        row = self.row_of(name)
+        row = 0 if row is None else row + offset
+        return self.at(row) if 0 <= row < len(self._shown) else None
+
+    def to_do_after(self, name: str | None) -> Iterator[ImageRecord]:
+        """On to the end of the list, then from its start."""
+        row, shown = self.row_of(name), self._shown
+        names = shown if row is None else chain(islice(shown, row + 1, None), islice(shown, row))
+        return map(self._records.__getitem__, filter(self._to_do.__contains__, names))
+
+    def rowCount(self, parent: Index = ROOT) -> int:
+        return 0 if parent.isValid() else len(self._shown)
+
+    def columnCount(self, parent: Index = ROOT) -> int:
+        return 0 if parent.isValid() else PERSON_COLUMN + 1
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        record = self.at(index.row())
+        if index.column() == PERSON_COLUMN:
+            return self._person_data(record, role)
+        if role == Qt.ItemDataRole.DisplayRole:
+            return record.name
+        if role == Qt.ItemDataRole.DecorationRole:
+            return state_icon(shown_state(record))
+        if role == Qt.ItemDataRole.AccessibleDescriptionRole:
+            return _describe(record)
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return f"<p>{html.escape(_describe(record))}</p>"
+        return None
+
+    def _person_data(self, record: ImageRecord, role: int) -> Any:
+        here = [each.name for each in self._review.colleagues if each.image == record.name]
+        if role == Qt.ItemDataRole.DisplayRole:
+            other = None if record.reviewer == self._review.reader else record.reviewer
+            return here[0] if here else other
+        if here and role == Qt.ItemDataRole.DecorationRole:
+            return icon("eye")
+        if here and role == Qt.ItemDataRole.ToolTipRole:
+            return f"<p>{html.escape(', '.join(here))} is on this image</p>"
+        return None
+
+    def _count(self, record: ImageRecord, sign: int) -> None:
+        state, aside = record.state, record.status.aside
+        self.tally[aside or ("reviewed" if state in REVIEWED else "to do")] += sign
+        if sign > 0 and not aside and state not in REVIEWED:
+            self._to_do.add(record.name)
+        else:
+            self._to_do.discard(record.name)
+        if record.reviewer and record.reviewer != self._reader:
+            self.tally["by others"] += sign
+        if record.conflicts:
+            self.tally["conflicts"] += sign
+        if record.seconds_spent and state in REVIEWED:
+            self.tally["timed"] += sign
+            self.tally["milliseconds"] += sign * round(1000 * record.seconds_spent)
+
+
+def _describe(record: ImageRecord) -> str:
+    is_import = (record.state, record.origin) == (State.DRAFT, Origin.IMPORTED)
+    state = "imported" if is_import and not record.conflicts else shown_state(record)
+    return f"{state}, {record.reviewer}" if record.reviewer else state

@@ -1,0 +1,337 @@
+"""The one place where the window meets a review: the current image, and its events as signals."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QEventLoop, QObject, Qt, Signal
+
+from lesionlab.app.gui.jobs.worker import WorkerThread
+from lesionlab.app.gui.session.image_cache import ImageCache
+from lesionlab.app.gui.session.image_list_model import ImageListModel
+from lesionlab.app.gui.session.open_image import OpenImage
+from lesionlab.core.editing.document import Document
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.review import events
+from lesionlab.core.review.review import Review, ScaleChange
+from lesionlab.core.states import State
+from lesionlab.core.study.records import Choice, ImageRecord
+
+MAX_PAUSE_SECONDS = 60  # a longer pause is a break, not time spent on the image
+NOTICING_SECONDS = 2.0  # a key that comes sooner after a colleague's mask was meant for the last
+MAX_UPDATES = 500  # more records than this are read again on the worker
+UPCOMING = 2
+
+
+class Session(QObject):
+    leaving = Signal()  # the last moment to finish a gesture
+    shown = Signal()  # another image, or none while it loads
+    changed = Signal()  # the current image's mask or state
+    record_changed = Signal()  # anything that the study holds on the current image
+    labels_changed = Signal()
+    saving_changed = Signal()
+    colleagues_changed = Signal()
+    conflict_found = Signal(str)  # on an image that the user has just decided
+    message = Signal(str)
+    warning = Signal(str)
+    _event_came = Signal(object)
+
+    def __init__(
+        self, review: Review, records: list[ImageRecord], missing: list[str], parent: QObject
+    ) -> None:
+        super().__init__(parent)
+        self.review, self.missing = review, missing
+        self.listing, self.worker = ImageListModel(review, records), WorkerThread(self)
+        self.cache = ImageCache(review, self.worker, self)
+        self.current_name: str | None = None
+        self.problem: str | None = None  # why the current image cannot be shown
+        self._steps_here = 0  # undoable steps since arriving
+        self._trail: list[tuple[str, int]] = []  # images that decisions left, and their steps
+        self._decided: set[str] = set()  # images whose last change was a decision
+        self._scalings: list[tuple[int, Sequence[ScaleChange]]] = []  # each after so many steps
+        self._undo_on_arrival = self._is_closed = False
+        self._seconds, self._last_activity = 0.0, time.monotonic()
+        self._replaced_at: float | None = None
+        self._changed_while_reading: list[set[str]] = []  # one for each reading of the list
+        self._occupied: set[str | None] = set()
+        self.cache.loaded.connect(self._loaded)
+        self.cache.failed.connect(self._failed)
+        self._event_came.connect(self._handle, Qt.ConnectionType.QueuedConnection)
+        review.run_in_background(self._event_came.emit)
+
+    @property
+    def image(self) -> OpenImage | None:
+        return self.cache.get(self.current_name)
+
+    @property
+    def record(self) -> ImageRecord | None:
+        return self.listing.get(self.current_name)
+
+    @property
+    def mm_per_pixel(self) -> tuple[float, float] | None:
+        """A DICOM file's own scale is known before the study has recorded it."""
+        image, record = self.image, self.record
+        own = image.source.picture.mm_per_pixel if image else None
+        return (record.mm_per_pixel if record else None) or own
+
+    # Moving
+
+    def go_to(self, record: ImageRecord | None) -> None:
+        if record and record.name != self.current_name:
+            self._trail.clear()
+            self._show(record)
+
+    def step(self, offset: int) -> None:
+        self.go_to(self.listing.beside(self.current_name, offset))
+
+    def go_to_next_to_do(self) -> None:
+        self.go_to(self._next_to_do())
+
+    def nearby(self) -> list[str]:
+        """The current image, then those most likely to be wanted next."""
+        beside = (self.listing.beside(self.current_name, offset) for offset in (1, -1, 2))
+        likely = [self.record, *self._upcoming(1), *beside]
+        return list(dict.fromkeys(record.name for record in likely if record))
+
+    def reload(self, done: Callable[[], object] = lambda: None) -> None:
+        """After this user has changed many images at once."""
+
+        def show() -> None:
+            self.labels_changed.emit()
+            self._show(self.record or self.listing.beside(None, 0))
+            done()
+
+        self.forget_images()
+        self._read_list(show)
+
+    def forget_images(self) -> None:
+        self._leave()
+        self._trail.clear()
+        self.cache.keep([])
+        self.shown.emit()
+
+    def close(self) -> None:
+        self._leave()
+        self._is_closed = True
+        self.worker.stop()
+        self.review.close()
+
+    def _show(self, record: ImageRecord | None) -> None:
+        self._leave()
+        self._steps_here, self._scalings, self._replaced_at = 0, [], None
+        self.current_name = record.name if record else None
+        self.problem, self._undo_on_arrival = None, False
+        self._look_ahead()
+        self.shown.emit()
+
+    def _look_ahead(self) -> None:
+        self.cache.keep(self.nearby())
+        if self.current_name:
+            self.review.move_to(self.current_name, [each.name for each in self._upcoming(UPCOMING)])
+
+    def _leave(self) -> None:
+        self.leaving.emit()
+        self.note_activity()
+        if image := self.image:
+            image.has_been_painted = False
+            self.review.add_time(image.working, self._seconds)
+        self._seconds = 0.0
+
+    def _upcoming(self, count: int) -> list[ImageRecord]:
+        return self.review.next_to_do(self.listing.to_do_after(self.current_name), count)
+
+    def _next_to_do(self) -> ImageRecord | None:
+        upcoming = self._upcoming(1)
+        if not upcoming:
+            self.message.emit("There is nothing else to review in this list.")
+        return upcoming[0] if upcoming else None
+
+    def _loaded(self, image: OpenImage) -> None:
+        if image.name == self.current_name:
+            self.problem = None
+            if self._replaced_at is not None:
+                self._replaced_at = time.monotonic()
+            self.shown.emit()
+            if self._undo_on_arrival:
+                self._undo_on_arrival = False
+                self.change(Document.undo)
+
+    def _failed(self, name: str, cause: str) -> None:
+        if name == self.current_name:
+            self.problem = cause
+            self.shown.emit()
+
+    # Changing
+
+    def note_activity(self) -> None:
+        now = time.monotonic()
+        self._seconds += min(now - self._last_activity, MAX_PAUSE_SECONDS)
+        self._last_activity = now
+
+    def change(self, edit: Callable[[Document], bool]) -> bool:
+        """Returns False if it was refused."""
+        image = self.image
+        if image is None:
+            return False
+        self.note_activity()
+        steps = len(image.document.history.done)
+        try:
+            if not self.review.edit(image.working, edit):
+                return True
+        except LesionLabError as error:
+            self.message.emit(str(error))
+            return False
+        self._decided.discard(image.name)
+        self._steps_here += len(image.document.history.done) - steps
+        self.show_at_once([image.name])
+        self.changed.emit()
+        return True
+
+    def decide(self, decision: Callable[[Document], bool]) -> None:
+        image, record = self.image, self.record
+        if not (image and record and image.has_been_painted) or image.document.in_gesture:
+            return
+        if self._replaced_at and time.monotonic() < self._replaced_at + NOTICING_SECONDS:
+            self.message.emit(f"{_who(record)} has just changed this image. Look at it first.")
+            return
+        before = image.document.status
+        if not self.change(decision):
+            return
+        after = image.document.status
+        if record.conflicts and not after.aside:
+            if self.flush():
+                self.conflict_found.emit(image.name)
+            return
+        self._decided.add(image.name)
+        if self.record and not self.record.is_to_do and (following := self._next_to_do()):
+            self._trail = [*self._trail, (image.name, self._steps_here)] if after != before else []
+            self._show(following)
+
+    def set_aside(self, state: State) -> None:
+        if self.problem and (record := self.record):  # a file that will not open can be excluded
+            self.review.toggle_aside_unread(record, state)
+            self.show_at_once([record.name])
+            self.go_to_next_to_do()
+        else:
+            self.decide(lambda document: document.toggle_aside(state))
+
+    def set_scales(self, changes: Sequence[ScaleChange]) -> None:
+        self._scalings.append((self._steps_here, changes))
+        self.review.set_scales(changes)
+        self.show_at_once([each.name for each in changes])
+
+    def settle(self, name: str, chosen: Choice, among: Sequence[Choice]) -> None:
+        self.review.settle(name, chosen, among)
+        self.flush()
+        self._images_changed(frozenset([name]))
+        self._replaced_at = None  # this user has seen what is about to be shown
+        if (record := self.listing.get(name)) and record.conflicts:
+            self.conflict_found.emit(name)
+
+    def undo(self) -> None:
+        """With nothing done since arriving, takes back the decision that brought us here."""
+        if self._scalings and self._scalings[-1][0] >= self._steps_here:
+            changes = self._scalings.pop()[1]
+            self.review.set_scales(ScaleChange(name, new, old) for name, old, new in changes)
+            self.message.emit("The scale is as it was before.")
+        elif self._steps_here > 0 or not self._trail:
+            self.change(Document.undo)
+        else:
+            name, steps = self._trail.pop()
+            self._show(self.listing.get(name))
+            self._steps_here = steps
+            self._undo_on_arrival = not self.change(Document.undo)
+
+    def show_at_once(self, names: Sequence[str]) -> None:
+        """After a command, without waiting for its event."""
+        self.listing.update(filter(None, map(self.review.record, names)))
+        self.saving_changed.emit()
+        if self.current_name in names:
+            self.record_changed.emit()
+
+    def flush(self) -> bool:
+        """Waits, with the window still painting, until all is saved or a write has failed."""
+        writes, loop = self.review.writes, QEventLoop()
+        writes.retry()
+        self.saving_changed.connect(loop.quit)
+        while not writes.is_idle:
+            loop.exec(QEventLoop.ProcessEventsFlag.ExcludeUserInputEvents)
+        self.saving_changed.disconnect(loop.quit)
+        return writes.is_saved
+
+    # The review's events
+
+    def _handle(self, event: events.Event) -> None:
+        if self._is_closed:
+            return
+        match event:
+            case events.ImagesChanged(names):
+                self._images_changed(names)
+            case events.ConflictFound(name) if name in self._decided:
+                self.conflict_found.emit(name)
+            case events.ConflictFound(name):
+                self.message.emit(f"A colleague has changed {name} too. Both versions are kept.")
+            case events.Notice(message, is_important):
+                (self.warning if is_important else self.message).emit(message)
+            case events.LabelsChanged():
+                self.labels_changed.emit()
+            case events.SavingChanged():
+                self.saving_changed.emit()
+            case events.ColleaguesChanged():
+                self._colleagues_changed()
+
+    def _images_changed(self, names: frozenset[str]) -> None:
+        for changed in self._changed_while_reading:
+            changed.update(names if len(names) <= MAX_UPDATES else ())
+        if len(names) > MAX_UPDATES:
+            self._read_list()
+        else:
+            records = {name: self.review.record(name) for name in names}
+            if any(_file_differs(each, self.listing.get(name)) for name, each in records.items()):
+                self._read_list()
+            self.listing.update(filter(None, records.values()))
+        outdated = self.cache.drop_outdated(names)
+        if self.current_name in outdated:
+            self._steps_here, self._trail, self._replaced_at = 0, [], time.monotonic()
+            self.shown.emit()
+            if (record := self.record) and record.reviewer not in (None, self.review.reader):
+                self.message.emit(f"This is now the version by {record.reviewer}.")
+        if self.current_name in names:
+            self.record_changed.emit()
+        if outdated:
+            self._look_ahead()
+
+    def _read_list(self, done: Callable[[], object] = lambda: None) -> None:
+        changed: set[str] = set()
+        self._changed_while_reading.append(changed)
+
+        def show(read: tuple[list[ImageRecord], list[str]]) -> None:
+            del self._changed_while_reading[0]
+            records, self.missing = read
+            self.listing.replace(records)
+            self.listing.update(filter(None, map(self.review.record, {*changed, *self.nearby()})))
+            if self.record is None and (self.current_name or records):
+                self._show(self.listing.beside(None, 0))
+            self.record_changed.emit()
+            done()
+
+        review = self.review
+        self.worker.submit(lambda: (review.records(), review.missing()), show, self.message.emit)
+
+    def _colleagues_changed(self) -> None:
+        before, self._occupied = self._occupied, {each.image for each in self.review.colleagues}
+        for name in before | self._occupied:
+            self.listing.repaint(name)
+        if self.image:
+            self._look_ahead()
+        self.colleagues_changed.emit()
+
+
+def _file_differs(now: ImageRecord | None, listed: ImageRecord | None) -> bool:
+    """Whether it has come, gone or been replaced."""
+    if now is None or listed is None:
+        return now is not listed
+    return now.is_replaced and not listed.is_replaced
+
+
+def _who(record: ImageRecord) -> str:
+    return record.reviewer or "Someone"

@@ -1,0 +1,41 @@
+"""What a review tells whoever shows it. Any thread may send these."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class ImagesChanged:
+    """Their records may differ, or they have come or gone."""
+
+    names: frozenset[str]
+
+
+@dataclass(frozen=True)
+class ConflictFound:
+    """A save met a colleague's, and replaced nothing."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    message: str
+    is_important: bool = False
+
+
+@dataclass(frozen=True)
+class LabelsChanged:
+    pass
+
+
+@dataclass(frozen=True)
+class SavingChanged:
+    pass
+
+
+@dataclass(frozen=True)
+class ColleaguesChanged:
+    pass
+
+
+Event = ImagesChanged | ConflictFound | Notice | LabelsChanged | SavingChanged | ColleaguesChanged

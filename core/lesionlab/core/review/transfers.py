@@ -1,0 +1,85 @@
+"""Commands on a whole study. Each may take long, so the window runs it on a worker."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.picture import Picture
+from lesionlab.core.study import merging, upkeep
+from lesionlab.core.study.patients import import_patients
+from lesionlab.core.study.study import Study
+
+if TYPE_CHECKING:  # the formats are imported when first wanted, so that the window starts fast
+    from lesionlab.core.exchange.exporting import Exported, ExportOptions
+    from lesionlab.core.exchange.importing import Imported, ImportOptions
+
+Advance = Callable[[int, int], None]
+
+
+class Transfers:
+    def __init__(self, study: Study) -> None:
+        self._study = study
+
+    def export(self, options: "ExportOptions", advance: Advance) -> "Exported":
+        from lesionlab.core.exchange import exporting
+
+        return exporting.export(self._study, options, advance)
+
+    def import_from(self, options: "ImportOptions", advance: Advance) -> "Imported":
+        """Another copy of the study is merged. Anything else is read as other tools' masks."""
+        from lesionlab.core.exchange import importing
+
+        source, study = options.source.resolve(), self._study
+        if source == study.folder or not merging.holds_study(source):
+            return importing.import_masks(study, options, advance)
+        # A folder of masks has a study too, once someone has looked at it in the window.
+        theirs = merging.read_other(source)
+        has_masks = theirs.own[0].place != source and importing.has_mask_files(source)
+        is_related = source.is_relative_to(study.folder) or study.folder.is_relative_to(source)
+        if has_masks and (is_related or not merging.holds_work(theirs)):
+            return importing.import_masks(study, options, advance)
+        warnings = study.sync()
+        merged = upkeep.merge(study, theirs)
+        lines = [f"Merged the work on {merged.images} images from {options.source}.", *warnings]
+        if has_masks:
+            lines.append("Its mask files were not read. To import them, choose them by themselves.")
+        problems = {}
+        if merged.conflicts:
+            lines.append(
+                f"{merged.conflicts} images have been changed in different ways. Both versions are "
+                "kept: choose between them in the window, under the filter Conflicts."
+            )
+        if merged.without_file:
+            problems[str(options.source)] = (
+                f"The work on {merged.without_file} images is left out, as their files are not in "
+                "this folder. Copy them in, and import again."
+            )
+        return importing.Imported(merged.images, problems, [*lines, *problems.values()])
+
+    def import_patients(self, table: Path) -> list[str]:
+        return import_patients(self._study, table)
+
+    def add_frame(self, clip: str, index: int, picture: Picture) -> None:
+        """At once, so that picking many frames holds only one in memory."""
+        self._study.add_frame(clip, index, picture)
+
+    def back_up(self) -> None:
+        upkeep.back_up(self._study)
+
+    def erase(
+        self, names: Collection[str] = (), patients: Collection[str] = (), *, missing: bool = False
+    ) -> list[str]:
+        """Returns a summary for the user."""
+        if not (names or patients or missing):
+            raise LesionLabError("Say which image or patient to erase.")
+        erased = upkeep.erase(self._study, names, patients, missing)
+        lines = [f"Erased {len(erased.images)} images from the study and its backups."]
+        if left := sum(map(self._study.index.has, erased.images)):
+            lines.append(f"The files of {left} are still in the folder. Delete them yourself.")
+        if erased.refused_files:
+            lines.append(
+                f"{erased.refused_files} of the study's files belong to colleagues, or are in use. "
+                "Each is cleaned when its owner next opens the folder."
+            )
+        return [*lines, "Earlier exports, and copies of the folder, are not changed."]

@@ -1,0 +1,73 @@
+"""The words of review: how far an image has come, who drew its outline, and if it is set aside."""
+
+from enum import StrEnum
+from typing import NamedTuple
+
+from lesionlab.core.arrays import Mask
+from lesionlab.core.outlines import remove_specks
+from lesionlab.core.prediction import MAX_SPECK_SHARE, Prediction
+
+
+class Progress(StrEnum):
+    UNTOUCHED = "untouched"
+    EDITED = "edited"
+    ACCEPTED = "accepted"
+    NO_LESION = "no lesion"
+
+
+class Origin(StrEnum):
+    """Who drew the outline. Giving it a label does not change that."""
+
+    MODEL = "model"
+    IMPORTED = "imported"
+    PERSON = "person"
+
+
+class State(StrEnum):
+    """What users are shown. It is never stored: `Status.state` derives it."""
+
+    UNSEEN = "unseen"
+    DRAFT = "draft"
+    EDITED = "edited"
+    ACCEPTED = "accepted"
+    CORRECTED = "corrected"
+    NO_LESION = "no lesion"
+    FLAGGED = "flagged"
+    EXCLUDED = "excluded"
+    CONFLICT = "conflict"
+
+
+REVIEWED = frozenset([State.ACCEPTED, State.CORRECTED, State.NO_LESION])
+SET_ASIDE = frozenset([State.FLAGGED, State.EXCLUDED])
+
+
+class Status(NamedTuple):
+    progress: Progress = Progress.UNTOUCHED
+    origin: Origin | None = None  # None while there is no mask
+    aside: State | None = None  # flagged or excluded
+
+    @property
+    def state(self) -> State:
+        if self.aside:
+            return self.aside
+        if self.progress == Progress.UNTOUCHED:
+            return State.DRAFT if self.origin else State.UNSEEN
+        if self.progress == Progress.ACCEPTED:
+            return State.CORRECTED if self.origin == Origin.PERSON else State.ACCEPTED
+        return State.EDITED if self.progress == Progress.EDITED else State.NO_LESION
+
+    @property
+    def is_open_to_drafts(self) -> bool:
+        """Whether a model may replace the mask without taking anything from a person."""
+        return self.progress == Progress.UNTOUCHED and self.origin in (None, Origin.MODEL)
+
+
+class Draft(NamedTuple):
+    prediction: Prediction
+    model_id: str
+    model_name: str
+
+    def mask(self) -> Mask:
+        """Scaling up to a large image can pinch off specks, which would count as lesions."""
+        view = self.prediction.view
+        return remove_specks(self.prediction.mask(), MAX_SPECK_SHARE * view.width * view.height)
