@@ -1,0 +1,81 @@
+"""Models, for scripts."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.core.errors import LesionLabError, concerning
+from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.io.images import load_picture
+from lesionlab.core.io.picture import Picture, check_size
+from lesionlab.core.models.library import find_model
+from lesionlab.core.prediction import Prediction
+from lesionlab.core.study.views import ViewFinder
+
+PathLike = str | os.PathLike[str]
+
+
+class Segmentation:
+    """A model's answer for one image, at that image's size."""
+
+    def __init__(self, prediction: Prediction) -> None:
+        self._prediction = prediction
+
+    @cached_property
+    def mask(self) -> NDArray[np.uint8]:
+        """1 on a lesion, else 0. It is empty where a lesion is unlikely."""
+        return self._prediction.mask()
+
+    @cached_property
+    def probabilities(self) -> NDArray[np.float32]:
+        """From 0 to 1. The mask is where they are over 0.5."""
+        return self._prediction.probabilities().astype(np.float32) / np.float32(255)
+
+    @property
+    def confidence(self) -> float:
+        """From 0 to 1: how sharp the answer is, not the chance of a disease."""
+        return self._prediction.confidence
+
+    @property
+    def lesion_probability(self) -> float | None:
+        """That the image shows any lesion. None from a model that was not trained to say."""
+        return self._prediction.lesion_probability
+
+
+class Model:
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor = predictor
+
+    @property
+    def name(self) -> str:
+        return self._predictor.model.manifest.name
+
+    def segment(self, image: PathLike | NDArray[np.uint8]) -> Segmentation:
+        """`image` is a file, or an RGB array of uint8 with the shape (height, width, 3)."""
+        if isinstance(image, str | os.PathLike):
+            path = Path(image)
+            with concerning(str(path)):
+                picture = load_picture(path, self._predictor.min_side)
+            picture = picture.with_view_from(ViewFinder().for_file(path))
+        else:
+            picture = _picture_of(np.asarray(image))
+        return Segmentation(self._predictor.predict(picture))
+
+
+def load_model(name_or_path: PathLike | None = None, *, device: str = "auto") -> Model:
+    """The default model, or one by its name or its folder."""
+    model = find_model(None if name_or_path is None else os.fspath(name_or_path))
+    return Model(Predictor.start(model, device))
+
+
+def _picture_of(pixels: NDArray[np.uint8]) -> Picture:
+    if pixels.dtype != np.uint8 or pixels.ndim != 3 or pixels.shape[2] != 3 or not pixels.size:
+        raise LesionLabError(
+            "An image must be an RGB array of uint8 with the shape (height, width, 3). "
+            f"This one is of {pixels.dtype}, with the shape {pixels.shape}."
+        )
+    check_size(pixels.shape[1], pixels.shape[0])
+    return Picture.of(np.ascontiguousarray(pixels))

@@ -1,0 +1,230 @@
+"""Studies, for scripts. It is the window's own review, without a window."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lesionlab.api.models import PathLike
+from lesionlab.core import states
+from lesionlab.core.editing.document import Document, EmptyMaskError, Patch
+from lesionlab.core.errors import LesionLabError, concerning
+from lesionlab.core.exchange.exporting import ExportOptions
+from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.io.images import SIZE_ONLY
+from lesionlab.core.io.masks import check_fits
+from lesionlab.core.review.review import Review
+from lesionlab.core.review.working_image import WorkingImage
+from lesionlab.core.states import State
+from lesionlab.core.study.errors import Conflict
+from lesionlab.core.study.records import ImageRecord
+from lesionlab.core.study.revisions import Kind
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What the window would show: a person's or an imported mask, or else the model's."""
+
+    mask: NDArray[np.uint8]
+    model_name: str | None
+    confidence: float | None
+    lesion_probability: float | None
+
+
+@dataclass(frozen=True)
+class Version:
+    """A saved mask."""
+
+    mask: NDArray[np.uint8]
+    state: State
+    reader: str
+    time: str  # ISO 8601, in UTC
+
+
+class Study:
+    """Made by `open_study`. Each decision is on the disk when its call returns."""
+
+    def __init__(self, review: Review) -> None:
+        self._review = review
+        # What this reader has been shown of each image. A decision may replace only that.
+        self._seen = {record.name: _view_of(record) for record in review.records()}
+        self._known_conflicts: dict[str, object] = {}
+        self._is_closed = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Backs up what has been decided."""
+        if not self._is_closed:
+            self._is_closed = True
+            try:
+                self._review.transfers.back_up()
+            except LesionLabError as error:
+                warnings.warn(f"No backup was made. {error}", stacklevel=2)
+
+    def names(self) -> list[str]:
+        """The images' paths inside the folder, with slashes, in the window's order."""
+        self._review.scan()
+        return self._review.names()
+
+    def labels(self) -> dict[int, str]:
+        """What each value in a mask stands for."""
+        self._review.refresh()
+        return dict(self._review.labels)
+
+    def state(self, name: str) -> State:
+        return self._record(name).state
+
+    def conflicts(self) -> list[str]:
+        """The images on which people differ."""
+        self._review.refresh()
+        return [record.name for record in self._review.records() if record.conflicts]
+
+    def draft(self, name: str) -> Draft:
+        """Runs the study's model if no person has worked on the image."""
+        self._seen[name] = _view_of(self._record(name))
+        document = self._open(name, drafted=True).document
+        if document.draft is None:
+            return Draft(document.mask, None, None, None)
+        prediction, model_name = document.draft.prediction, document.draft.model_name
+        return Draft(
+            document.mask, model_name, prediction.confidence, prediction.lesion_probability
+        )
+
+    def mask(self, name: str) -> NDArray[np.uint8] | None:
+        """The study's answer: None unless the image is reviewed, and empty for no lesion."""
+        record = self._record(name)
+        self._seen[name] = _view_of(record)
+        if record.is_reviewed and record.mask_id:
+            return self._review.read_version(record.mask_id)
+        return None
+
+    def history(self, name: str) -> list[Version]:
+        """Every mask that has been saved for the image, oldest first, with all that conflict."""
+        self._seen[name] = self._known_conflicts[name] = _view_of(self._record(name))
+        return [
+            Version(self._review.read_version(each.id), each.state, each.reviewer, each.created)
+            for each in self._review.history(name)
+            if each.origin and not each.of_earlier_file
+        ]
+
+    def accept(self, name: str, mask: NDArray[Any] | None = None) -> None:
+        """Accepts the draft, or `mask` in its place. May raise `Conflict`."""
+
+        def accept(document: Document) -> bool:
+            is_changed = False
+            if mask is not None:
+                values = self._as_labels(np.asarray(mask), document.mask)
+                is_changed = document.apply(Patch.whole(values))
+            return document.accept() or is_changed
+
+        try:
+            self._decide(name, accept, drafted=mask is None)
+        except EmptyMaskError:
+            raise LesionLabError(f"The mask of {name} is empty. Call no_lesion for that.") from None
+
+    def no_lesion(self, name: str) -> None:
+        """May raise `Conflict`."""
+        self._decide(name, Document.mark_no_lesion, drafted=False)
+
+    def export(
+        self,
+        format_name: str,
+        output: PathLike,
+        *,
+        unreviewed: bool = False,
+        images: bool = False,
+        anonymise: bool = False,
+        overwrite: bool = False,
+    ) -> list[str]:
+        """As `lesionlab export` does. Returns the lines that it prints."""
+        options = ExportOptions(format_name, Path(output), unreviewed, images, anonymise, overwrite)
+        result = self._review.transfers.export(options, lambda *_: None)
+        if result.failures:
+            raise LesionLabError("\n".join(result.lines))
+        return result.lines
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        choice = self._review.chosen_model()
+        if choice.is_absent:
+            warnings.warn(
+                "This study's model is not on this computer, so the default is used.", stacklevel=2
+            )
+        return Predictor.start(choice.model)
+
+    def _record(self, name: str) -> ImageRecord:
+        self._review.refresh()
+        if self._review.record(name) is None:
+            self._review.scan()
+        if record := self._review.record(name):
+            return record
+        raise LesionLabError(f"The study has no image {name!r}. Its names() lists those it has.")
+
+    def _open(self, name: str, *, drafted: bool) -> WorkingImage:
+        with concerning(name):
+            image = self._review.open_image(name, SIZE_ONLY)
+            if not (drafted and image.document.status.is_open_to_drafts):
+                return image
+            manifest, draft = self._predictor.model.manifest, image.document.draft
+            if draft is None or draft.model_id != manifest.id:
+                prediction = self._predictor.predict(self._review.read_source(name).picture)
+                self._review.offer_draft(
+                    image, states.Draft(prediction, manifest.id, manifest.name)
+                )
+        return image
+
+    def _decide(self, name: str, decision: Callable[[Document], bool], *, drafted: bool) -> None:
+        self._record(name)
+        image = self._open(name, drafted=drafted)
+        has_rivals = Kind.MASK in self._record(name).conflicts
+        if has_rivals:
+            self._review.include_rivals(image)
+        record = self._record(name)
+        now = _view_of(record)
+        if now != self._seen.get(name, _view_of(ImageRecord(name))):
+            raise Conflict(
+                f"{name} has been changed by {record.reviewer or 'someone else'}, and that work "
+                "is kept. Look at it with draft() or mask() before you replace it."
+            )
+        if has_rivals and self._known_conflicts.get(name) != now:
+            self._known_conflicts[name] = now
+            del self._seen[name]
+            raise Conflict(f"People's masks for {name} conflict. See them with history() first.")
+        self._review.edit(image, lambda document: decision(document) or has_rivals)
+        self._seen[name] = _view_of(self._review.record(name) or record)
+
+    def _as_labels(self, mask: NDArray[Any], like: NDArray[np.uint8]) -> NDArray[np.uint8]:
+        if mask.ndim != 2 or mask.dtype.kind not in "biuf":
+            raise LesionLabError(f"A mask must be a 2D array of numbers, not {mask.shape}.")
+        check_fits(mask, like.shape[1], like.shape[0])
+        used = set(np.unique(mask).tolist()) - {0}
+        if used <= self._review.labels.keys():
+            return mask.astype(np.uint8)
+        if used == {255}:
+            return (mask > 0).view(np.uint8)
+        raise LesionLabError(
+            "A mask must hold 0 and 1, 0 and 255, or the values of the study's labels(). "
+            f"This one has {min(used - self._review.labels.keys())}."
+        )
+
+
+def open_study(folder: PathLike, reader: str | None = None) -> Study:
+    """`reader` is recorded with each decision. By default it is the name given in the window."""
+    review = Review(Path(folder), reader)
+    for message in review.sync():
+        warnings.warn(message, stacklevel=2)
+    return Study(review)
+
+
+def _view_of(record: ImageRecord) -> object:
+    return record.mask_id, record.rival_ids, record.status.aside
