@@ -9,10 +9,10 @@ import torch
 
 from lesionlab.core import synthetic
 from lesionlab.core.inference.torch_runtime import TorchRuntime
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import Model, list_models
 from lesionlab.core.models.weights import load_network
-from lesionlab.core.parallel import map_in_order
+from lesionlab.core.system.parallel import map_in_order
 
 MIN_AGREEMENT = 0.99
 

@@ -14,7 +14,7 @@ from PyInstaller.utils.hooks import (
 
 from lesionlab.core.doctor.facts import LIBRARIES
 from lesionlab.core.inference.openvino_runtime import SHIPPED_FOLDER
-from lesionlab.core.locations import resource
+from lesionlab.core.system.locations import resource
 
 sys.path.insert(0, SPECPATH)
 from licences import write_licences

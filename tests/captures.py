@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.geometry import Box
 
 GREEN = (20, 165, 135)
 FRAMES = [(0, 0, 0), (18, 20, 17), (48, 48, 52), (128,) * 3, (255,) * 3, (10, 20, 90), (0, 90, 160)]

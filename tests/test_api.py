@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from lesionlab import api
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.metrics import dice
 from tests.helpers import awkward_mask, load, make_images, picture, save, synced
 
 

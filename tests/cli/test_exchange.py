@@ -10,9 +10,9 @@ from PIL import Image
 from pycocotools.coco import COCO
 
 from lesionlab.core.exchange.formats import FORMATS
-from lesionlab.core.geometry import Box
 from lesionlab.core.io.discovery import scan
-from lesionlab.core.outlines import lesions_of, without_holes
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.outlines import lesions_of, without_holes
 from lesionlab.core.states import State
 from tests.dicoms import make_dicom
 from tests.helpers import (

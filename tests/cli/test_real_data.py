@@ -10,7 +10,7 @@ import pytest
 
 from lesionlab.core.io.datasets import read_dataset
 from lesionlab.core.io.images import load_picture
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.metrics import dice
 from tests.forms import save_every_form
 from tests.helpers import load, read_csv
 

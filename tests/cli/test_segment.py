@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from lesionlab.core.batch.workers import this_worker
 from lesionlab.core.io.clips import open_clip
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.manifest import write_manifest
 from tests.dicoms import make_dicom, make_video_dicom

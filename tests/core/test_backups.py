@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.study import backups
 from lesionlab.core.study.backups import list_backups
 from lesionlab.core.study.study import Study

@@ -11,9 +11,9 @@ from lesionlab.core.editing import drawing, shaping
 from lesionlab.core.editing.clicking import Click, deepest_error, take_answer
 from lesionlab.core.editing.document import Document
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.geometry import Box
-from lesionlab.core.measurements import measure
-from lesionlab.core.outlines import fill_polygon, lesions_of, without_holes
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.measurements import measure
+from lesionlab.core.masks.outlines import fill_polygon, lesions_of, without_holes
 from lesionlab.core.prediction import Prediction, without_specks
 from lesionlab.core.states import Draft, State, Status
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import PngImagePlugin
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.study import places
 from lesionlab.core.study.backups import list_backups

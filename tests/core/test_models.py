@@ -15,7 +15,7 @@ from lesionlab.core.inference.batching import Batcher
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.inference.torch_runtime import TorchRuntime
 from lesionlab.core.io.picture import Picture
-from lesionlab.core.metrics import dice, score
+from lesionlab.core.masks.metrics import dice, score
 from lesionlab.core.models import library
 from lesionlab.core.models.library import Model, find_model
 from lesionlab.core.models.m2unet import MultiScaleUpsampling

@@ -3,12 +3,12 @@ import pytest
 import torch
 from hypothesis import given, strategies
 
-from lesionlab.core.geometry import Box
 from lesionlab.core.inference import looks
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.inference.torch_runtime import TorchRuntime
 from lesionlab.core.io.picture import Picture
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.weights import load_network
 from lesionlab.core.prediction import UNLIKELY, Prediction, from_bytes_grid, to_bytes_grid

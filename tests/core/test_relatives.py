@@ -3,8 +3,8 @@ import shutil
 import numpy as np
 import pytest
 
-from lesionlab.core.geometry import Box
 from lesionlab.core.io.clips import open_clip
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.study.study import Study
 from tests.helpers import (
     SIZE,

@@ -12,8 +12,8 @@ from PIL import Image, PngImagePlugin
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.finetuning.material import gather
-from lesionlab.core.geometry import Box
 from lesionlab.core.io.clips import open_clip
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.states import Draft
 from lesionlab.core.study.study import Study

@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 from lesionlab import api
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.review.review import Review
 from lesionlab.core.study.errors import StorageError
 from lesionlab.core.study.log import Log

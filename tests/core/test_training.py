@@ -11,11 +11,11 @@ from msgspec.structs import replace
 from timm.models import VisionTransformer
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.locations import resource
 from lesionlab.core.models.library import Model, find_model
 from lesionlab.core.models.manifest import weights_digest, write_manifest
 from lesionlab.core.models.seen import read_seen, write_seen
 from lesionlab.core.models.weights import load_network, save_weights
+from lesionlab.core.system.locations import resource
 from lesionlab.core.training import run as training
 from lesionlab.core.training.augmentation import augment, cut_patches, without_lesion
 from lesionlab.core.training.batches import Batches

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from lesionlab.core.geometry import Box
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.preprocessing import Preprocessing
 from tests.captures import capture, with_corner_box

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QApplication, QInputDialog
 from lesionlab.app.gui.dialogs.conflict import ConflictDialog
 from lesionlab.app.gui.dialogs.erasing import EraseDialog
 from lesionlab.app.gui.dialogs.importing import ImportDialog
-from lesionlab.core.locations import home
 from lesionlab.core.review import watcher
 from lesionlab.core.review.reader import remember_name
+from lesionlab.core.system.locations import home
 from tests.helpers import (
     awkward_mask,
     bytes_under,

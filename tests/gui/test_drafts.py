@@ -4,7 +4,7 @@ from PySide6.QtTest import QTest
 
 from lesionlab.app.gui.dialogs.view import ViewDialog
 from lesionlab.core.inference import looks
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.metrics import dice
 from tests.helpers import SIZE, load, picture
 
 

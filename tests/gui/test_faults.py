@@ -9,11 +9,11 @@ import pytest
 from lesionlab.app.gui.dialogs.about import AboutDialog
 from lesionlab.app.gui.dialogs.backups import BackupsDialog
 from lesionlab.app.gui.dialogs.doctor import DoctorDialog
-from lesionlab.core.log import log_file
 from lesionlab.core.study.backups import list_backups
 from lesionlab.core.study.log import Log
 from lesionlab.core.study.study import Study
 from lesionlab.core.study.upkeep import back_up
+from lesionlab.core.system.log import log_file
 from tests.forms import FIXTURES
 from tests.gui.user import wait_for_upkeep
 from tests.helpers import (

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QApplication, QPushButton
 from lesionlab.app.gui.dialogs.calibration import CalibrationDialog
 from lesionlab.app.gui.dialogs.export import ExportDialog
 from lesionlab.app.gui.dialogs.redaction import RedactionDialog
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.outlines import lesions_of
 from lesionlab.core.models.library import find_model
-from lesionlab.core.outlines import lesions_of
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.states import Draft
 from tests.dicoms import make_dicom

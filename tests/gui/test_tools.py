@@ -10,9 +10,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
 from lesionlab.app.gui.dialogs.calibration import CalibrationDialog
-from lesionlab.core.metrics import dice
-from lesionlab.core.outlines import bounds, lesions_of
-from lesionlab.core.overlay import colour_of
+from lesionlab.core.masks.metrics import dice
+from lesionlab.core.masks.outlines import bounds, lesions_of
+from lesionlab.core.masks.overlay import colour_of
 from tests.gui.user import LEFT, RIGHT
 from tests.helpers import picture, save, saved_mask
 

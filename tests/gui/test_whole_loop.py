@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QFileDialog
 from lesionlab.app.gui.dialogs.models import ModelsDialog
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.session.opening import open_study
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import (
     RETIRED_MODELS,
     Model,

@@ -23,7 +23,7 @@ from lesionlab.app.cli import (
     train,
 )
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.log import describe, start_logging
+from lesionlab.core.system.log import describe, start_logging
 
 QUIET_DEPENDENCIES = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -85,8 +85,8 @@ def open_window(
 
 def demo() -> None:
     """Open the window on synthetic images."""
-    from lesionlab.core.locations import demo_folder
     from lesionlab.core.synthetic import write_demo
+    from lesionlab.core.system.locations import demo_folder
 
     write_demo(demo_folder())
     open_window(demo_folder())

@@ -7,18 +7,18 @@ from pathlib import Path
 
 import numpy as np
 
-from lesionlab.core import pages
-from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.clicking import deepest_error
 from lesionlab.core.errors import LesionLabError, concerning
 from lesionlab.core.inference.predictor import Analysis, Predictor
+from lesionlab.core.io import html
 from lesionlab.core.io.datasets import Example
 from lesionlab.core.io.discovery import scan
 from lesionlab.core.io.masks import check_fits, read_probabilities
 from lesionlab.core.io.pairing import pair
-from lesionlab.core.metrics import Scores, dice, score
-from lesionlab.core.parallel import map_in_order
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.metrics import Scores, dice, score
 from lesionlab.core.study.views import with_drawn_views
+from lesionlab.core.system.parallel import map_in_order
 
 WORST_SHOWN = 20
 SHEET_SIDE = 320
@@ -93,8 +93,8 @@ def write_contact_sheet(path: Path, scored: Sequence[Scored]) -> None:
     for each in sorted(scored, key=lambda each: each.scores.dice)[:WORST_SHOWN]:
         picture, truth = each.example.load(SHEET_SIDE)
         masks = {each.example.name: truth, f"Predicted: Dice {each.scores.dice:.2f}": each.mask()}
-        parts.append(pages.markup_table([pages.mask_figures(picture.pixels, masks, SHEET_SIDE)]))
-    pages.write_page(path, "The worst cases", parts)
+        parts.append(html.markup_table([html.mask_figures(picture.pixels, masks, SHEET_SIDE)]))
+    html.write_page(path, "The worst cases", parts)
 
 
 def _simulate_clicks(

@@ -5,8 +5,8 @@ from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 
-from lesionlab.core.locations import resource
 from lesionlab.core.models.library import Model, list_models
+from lesionlab.core.system.locations import resource
 
 LICENCE_FILE = re.compile(r"licen[cs]e|copying|notice|third.?party", re.IGNORECASE)
 

@@ -9,9 +9,9 @@ import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from lesionlab.core.arrays import Floats, Mask, Pixels
-from lesionlab.core.geometry import Box
-from lesionlab.core.outlines import bounds
+from lesionlab.core.masks.arrays import Floats, Mask, Pixels
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.outlines import bounds
 
 DEFAULT_THRESHOLD = 0.5
 UNLIKELY = 0.2  # under this probability of a lesion, a draft is empty

@@ -3,8 +3,8 @@
 from enum import StrEnum
 from typing import NamedTuple
 
-from lesionlab.core.arrays import Mask
-from lesionlab.core.outlines import remove_specks
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.outlines import remove_specks
 from lesionlab.core.prediction import MAX_SPECK_SHARE, Prediction
 
 

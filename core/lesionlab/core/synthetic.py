@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lesionlab.core.arrays import Floats, Mask, Pixels
 from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.io.stills import encode
+from lesionlab.core.masks.arrays import Floats, Mask, Pixels
 
 DEMO_IMAGES = 8
 

@@ -22,8 +22,8 @@ def train(
 ) -> None:
     """Train a model from a recipe. After an interruption, the same command resumes."""
     from lesionlab.core.inference.devices import choose_device
-    from lesionlab.core.locations import resource
     from lesionlab.core.models.library import find_model
+    from lesionlab.core.system.locations import resource
     from lesionlab.core.training import run
     from lesionlab.core.training.ranks import joined_ranks
     from lesionlab.core.training.recipe import find_recipe, read_recipe

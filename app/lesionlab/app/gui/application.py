@@ -9,12 +9,12 @@ from pathlib import Path
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from lesionlab.app.gui.appearance import apply_theme
-from lesionlab.app.gui.widgets import tell
+from lesionlab.app.gui.style.appearance import apply_theme
+from lesionlab.app.gui.style.widgets import tell
 from lesionlab.app.gui.window import Window
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.locations import resource
-from lesionlab.core.log import describe
+from lesionlab.core.system.locations import resource
+from lesionlab.core.system.log import describe
 
 # A busy worker gives way to the window after this long, not after Python's usual 5 ms.
 THREAD_SWITCH_SECONDS = 0.001

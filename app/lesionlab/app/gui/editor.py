@@ -8,12 +8,12 @@ from PySide6.QtCore import QObject, Signal
 from lesionlab.app.gui.canvas import tools
 from lesionlab.app.gui.canvas.tool import Tool
 from lesionlab.app.gui.dialogs.calibration import CalibrationDialog
-from lesionlab.core.arrays import Mask
 from lesionlab.core.editing import shaping
 from lesionlab.core.editing.document import Document, Patch
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.geometry import Point
-from lesionlab.core.outlines import Lesion, largest_first
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.geometry import Point
+from lesionlab.core.masks.outlines import Lesion, largest_first
 from lesionlab.core.review.review import ScaleChange
 
 MIN_BRUSH, MAX_BRUSH = 1, 200

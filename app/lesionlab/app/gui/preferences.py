@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSettings
 
-from lesionlab.core.locations import home
+from lesionlab.core.system.locations import home
 
 MAX_RECENT = 8
 

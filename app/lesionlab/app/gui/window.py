@@ -8,7 +8,6 @@ from PySide6.QtCore import QByteArray, QEvent
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
-from lesionlab.app.gui.appearance import follow_palette
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.menus import commands
@@ -16,13 +15,14 @@ from lesionlab.app.gui.menus.bars import Bars
 from lesionlab.app.gui.panels.welcome import Welcome
 from lesionlab.app.gui.preferences import remember_folder, settings
 from lesionlab.app.gui.session.opening import Opened, Unopened, open_study
-from lesionlab.app.gui.widgets import ask_text, confirm, tell
+from lesionlab.app.gui.style.appearance import follow_palette
+from lesionlab.app.gui.style.widgets import ask_text, confirm, tell
 from lesionlab.app.gui.workspace import Workspace
-from lesionlab.core.locations import demo_folder
 from lesionlab.core.review.reader import given_name, reader_name, remember_name
 from lesionlab.core.study.backups import list_backups
 from lesionlab.core.study.records import Backup
 from lesionlab.core.study.upkeep import restore
+from lesionlab.core.system.locations import demo_folder
 
 
 class Window(QMainWindow):

@@ -21,7 +21,7 @@ from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.labels import LabelChoice
 from lesionlab.app.gui.session.opening import Opened
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import column, tell
+from lesionlab.app.gui.style.widgets import column, tell
 
 NO_IMAGES = "There are no images yet. For a video, choose File > Add frames from a video."
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import cv2
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.batch.journal import Record
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.atomic import replacing, write_atomically
@@ -14,7 +13,8 @@ from lesionlab.core.io.clips import Clip
 from lesionlab.core.io.masks import encode_binary, read_mask
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode
-from lesionlab.core.overlay import overlaid
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.overlay import overlaid
 from lesionlab.core.prediction import Prediction
 
 

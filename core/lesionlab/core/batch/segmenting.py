@@ -24,10 +24,10 @@ from lesionlab.core.io.discovery import JOURNAL_FOLDER, scan
 from lesionlab.core.io.images import load_picture
 from lesionlab.core.io.names import frame_name, output_stems, without_suffix
 from lesionlab.core.io.picture import Picture
-from lesionlab.core.measurements import measure
+from lesionlab.core.masks.measurements import measure
 from lesionlab.core.models.library import Model
-from lesionlab.core.parallel import map_in_order
 from lesionlab.core.study.views import ViewFinder
+from lesionlab.core.system.parallel import map_in_order
 
 OUR_NAMES = ("masks", "overlays", "probabilities", "results.csv", "lesions.csv")
 

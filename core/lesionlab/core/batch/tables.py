@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from lesionlab.core import measurements
 from lesionlab.core.batch.journal import Journal, Record, total_size
 from lesionlab.core.io.tables import writing_table
+from lesionlab.core.masks import measurements
 
 RESULT_COLUMNS = (
     "image",

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from importlib.metadata import version
 
 from lesionlab.core.inference.runtime import has_gpu_driver
-from lesionlab.core.locations import cache, home, resource
-from lesionlab.core.log import log_file
+from lesionlab.core.system.locations import cache, home, resource
+from lesionlab.core.system.log import log_file
 
 LIBRARIES = ("torch", "timm", "openvino", "PySide6-Essentials", "opencv-python-headless", "pydicom")
 

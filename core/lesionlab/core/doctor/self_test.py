@@ -17,12 +17,12 @@ from lesionlab.core.io.clips import open_clip
 from lesionlab.core.io.images import load_picture
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode
-from lesionlab.core.log import describe
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import Model, find_model, list_models
 from lesionlab.core.states import Origin, Progress, Status
 from lesionlab.core.study.records import Annotation
 from lesionlab.core.study.study import Study
+from lesionlab.core.system.log import describe
 
 PIXELS, TRUTH = synthetic.draw(0, 320, 240)
 MIN_DICE = 0.8

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.document import NO_CHANGE, Patch
-from lesionlab.core.outlines import bounds
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.outlines import bounds
 from lesionlab.core.prediction import Prediction
 
 WORK_SIDE = 320

@@ -6,11 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.history import History, Step
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.geometry import NOWHERE, Box
-from lesionlab.core.outlines import bounds, labels_in, lesions_of
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.geometry import NOWHERE, Box
+from lesionlab.core.masks.outlines import bounds, labels_in, lesions_of
 from lesionlab.core.prediction import DEFAULT_THRESHOLD, Prediction
 from lesionlab.core.states import REVIEWED, Draft, Origin, Progress, State, Status
 

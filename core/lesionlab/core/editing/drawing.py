@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.document import NO_CHANGE, Patch, growing
-from lesionlab.core.geometry import Box, Point
-from lesionlab.core.outlines import fill_polygon
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.geometry import Box, Point
+from lesionlab.core.masks.outlines import fill_polygon
 
 PUSH_REACH_PER_DRAG = 2.0  # a reach under 1.54 times the drag would fold the outline over itself
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lesionlab.core.arrays import Mask
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.states import Status
 
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.document import NO_CHANGE, Patch, growing
-from lesionlab.core.geometry import Point
-from lesionlab.core.outlines import Lesion, bounds, lesions_of, without_holes
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.geometry import Point
+from lesionlab.core.masks.outlines import Lesion, bounds, lesions_of, without_holes
 from lesionlab.core.prediction import Prediction
 
 STEPS_ACROSS_IMAGE = 400  # one step of grow or shrink is about a pixel on the screen

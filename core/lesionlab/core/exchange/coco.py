@@ -12,7 +12,7 @@ from pycocotools import mask as run_lengths
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
 from lesionlab.core.exchange.drawing import check_size, draw_polygon
-from lesionlab.core.outlines import lesions_of
+from lesionlab.core.masks.outlines import lesions_of
 
 FILE = "annotations.json"
 

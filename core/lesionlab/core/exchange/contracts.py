@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lesionlab.core.arrays import Floats, Mask
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode
-from lesionlab.core.outlines import Lesion, without_holes
+from lesionlab.core.masks.arrays import Floats, Mask
+from lesionlab.core.masks.outlines import Lesion, without_holes
 from lesionlab.core.study.records import ImageRecord, Version
 
 

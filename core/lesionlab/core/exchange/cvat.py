@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
 from lesionlab.core.exchange.drawing import check_size
 from lesionlab.core.io.stills import open_still
-from lesionlab.core.outlines import lesions_of
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.outlines import lesions_of
 
 FILE = "annotations.zip"
 LABEL_MAP, CLASSES, OBJECTS = "labelmap.txt", "SegmentationClass", "SegmentationObject"

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lesionlab.core.arrays import Floats, Mask
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.contracts import ImportTarget
 from lesionlab.core.io.masks import check_fits
-from lesionlab.core.outlines import fill_polygon, labels_in
+from lesionlab.core.masks.arrays import Floats, Mask
+from lesionlab.core.masks.outlines import fill_polygon, labels_in
 
 
 def check_size(target: ImportTarget, width: int, height: int) -> None:

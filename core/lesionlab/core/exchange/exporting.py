@@ -17,12 +17,12 @@ from lesionlab.core.io.images import SIZE_ONLY, read_file
 from lesionlab.core.io.names import output_stems
 from lesionlab.core.io.stills import is_plain
 from lesionlab.core.io.tables import write_table
-from lesionlab.core.parallel import map_in_order
 from lesionlab.core.states import State
 from lesionlab.core.study.places import KEY_FILE, STUDY_FOLDER
 from lesionlab.core.study.records import ImageRecord
 from lesionlab.core.study.study import Study
 from lesionlab.core.study.upkeep import neutral_names
+from lesionlab.core.system.parallel import map_in_order
 
 
 @dataclass(frozen=True)

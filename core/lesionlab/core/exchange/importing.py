@@ -17,12 +17,12 @@ from lesionlab.core.exchange.contracts import ImportedMask, ImportTarget
 from lesionlab.core.io.discovery import scan
 from lesionlab.core.io.images import SIZE_ONLY, read_file
 from lesionlab.core.io.pairing import pair
-from lesionlab.core.parallel import map_in_order
 from lesionlab.core.states import Origin, Progress, Status
 from lesionlab.core.study import upkeep
 from lesionlab.core.study.errors import StorageError
 from lesionlab.core.study.records import Annotation, ImageRecord
 from lesionlab.core.study.study import Study
+from lesionlab.core.system.parallel import map_in_order
 
 KEPT = "Its image has been worked on, so that work is kept."
 

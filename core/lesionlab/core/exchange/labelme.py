@@ -12,9 +12,9 @@ import numpy as np
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
 from lesionlab.core.exchange.drawing import check_size, draw_polygon
-from lesionlab.core.geometry import Box
 from lesionlab.core.io.masks import decode_labels, encode_labels
-from lesionlab.core.outlines import Lesion, lesions_of
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.outlines import Lesion, lesions_of
 
 FORMAT_VERSION = "5.5.0"  # the oldest in wide use that knows mask shapes
 CIRCLE_CORNERS = 256

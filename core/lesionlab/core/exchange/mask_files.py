@@ -19,7 +19,7 @@ from lesionlab.core.io.masks import (
     read_mask,
 )
 from lesionlab.core.io.stills import encode
-from lesionlab.core.overlay import overlaid
+from lesionlab.core.masks.overlay import overlaid
 
 LABELS_FILE, LABEL_MAPS = "labels.json", "label-maps"
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from lesionlab.core.geometry import Box
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.study.records import ImageRecord, Version
 
 

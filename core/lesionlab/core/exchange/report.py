@@ -7,10 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
 
-from lesionlab.core import pages
 from lesionlab.core.exchange.contracts import ExportContext
-from lesionlab.core.outlines import lesions_of
-from lesionlab.core.overlay import overlaid
+from lesionlab.core.io import html
+from lesionlab.core.masks.outlines import lesions_of
+from lesionlab.core.masks.overlay import overlaid
 from lesionlab.core.states import State
 from lesionlab.core.study.records import ImageRecord
 
@@ -26,12 +26,12 @@ def write(context: ExportContext) -> None:
             records.append(item.record)
             labels += [context.labels[lesion.label] for lesion in lesions_of(item.mask)]
             overlay = overlaid(item.picture.pixels, item.mask, PICTURE_SIDE)
-            pictures.write(pages.figure(overlay, f"{item.record.name} ({item.record.state})"))
+            pictures.write(html.figure(overlay, f"{item.record.name} ({item.record.state})"))
         pictures.seek(0)
         with context.place(FILE).open("w", encoding="utf-8") as page:
-            page.write(pages.page_start("Lesion masks") + pages.table(_facts(records, labels)))
+            page.write(html.page_start("Lesion masks") + html.table(_facts(records, labels)))
             shutil.copyfileobj(pictures, page)
-            page.write(pages.page_end())
+            page.write(html.page_end())
 
 
 def _facts(records: Sequence[ImageRecord], labels: list[str]) -> list[tuple[str, object]]:

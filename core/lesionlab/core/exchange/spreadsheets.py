@@ -1,8 +1,8 @@
 """States, measurements and the audit trail, as three tables for Excel."""
 
-from lesionlab.core import measurements
 from lesionlab.core.exchange.contracts import ExportContext
 from lesionlab.core.io.tables import writing_table
+from lesionlab.core.masks import measurements
 
 FILE = "images.csv"
 EXCEL = "utf-8-sig"

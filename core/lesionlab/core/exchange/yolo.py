@@ -9,7 +9,7 @@ import yaml
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
 from lesionlab.core.exchange.drawing import draw_polygon
-from lesionlab.core.outlines import lesions_of
+from lesionlab.core.masks.outlines import lesions_of
 
 CLASSES_FILE = "classes.txt"
 

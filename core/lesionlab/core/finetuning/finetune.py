@@ -18,15 +18,15 @@ from lesionlab.core.inference.devices import choose_device
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.inference.torch_runtime import TorchRuntime
 from lesionlab.core.io.datasets import Example, refuse_inside_dataset
-from lesionlab.core.likeness import DECODE_SIDE, Fingerprints, fingerprint
-from lesionlab.core.metrics import dice
+from lesionlab.core.io.perceptual_hash import DECODE_SIDE, Fingerprints, fingerprint
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.manifest import REPORT_FILE
 from lesionlab.core.models.preprocessing import to_square
 from lesionlab.core.models.seen import read_seen
-from lesionlab.core.parallel import map_in_order
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.study.study import Study
+from lesionlab.core.system.parallel import map_in_order
 from lesionlab.core.training.batches import Pool
 from lesionlab.core.training.progress import Progress
 from lesionlab.core.training.run import Run, check_output, train

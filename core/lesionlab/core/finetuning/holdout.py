@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lesionlab.core.finetuning.material import Item
-from lesionlab.core.likeness import NEAR_DUPLICATE_BITS, Fingerprints, distances
+from lesionlab.core.io.perceptual_hash import NEAR_DUPLICATE_BITS, Fingerprints, distances
 from lesionlab.core.study.records import HELD_OUT, TRAINING
 
 HELD_OUT_SHARE = 0.2

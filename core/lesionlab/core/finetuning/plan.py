@@ -4,8 +4,8 @@ import torch
 from msgspec.structs import replace
 
 from lesionlab.core.inference.devices import fast_dtype
-from lesionlab.core.locations import resource
 from lesionlab.core.models.library import Model
+from lesionlab.core.system.locations import resource
 from lesionlab.core.training.recipe import Recipe, read_recipe
 
 MIN_STEPS = 20

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lesionlab.core import pages
 from lesionlab.core.finetuning.verdict import Judged, Verdict
+from lesionlab.core.io import html
 from lesionlab.core.io.datasets import Example
 from lesionlab.core.models.library import Model
 from lesionlab.core.prediction import Prediction
@@ -31,8 +31,8 @@ def report_path(study: Study, model: Model) -> Path:
 
 
 def write_report(path: Path, verdict: Verdict, cases: Sequence[Case]) -> None:
-    parts = [pages.element("h3", verdict.sentence)]
-    parts += [pages.element("p", note) for note in verdict.notes]
+    parts = [html.element("h3", verdict.sentence)]
+    parts += [html.element("p", note) for note in verdict.notes]
     compared = {
         "All held-out images": verdict.held_out,
         "Corrected or drawn": verdict.corrected,
@@ -44,20 +44,20 @@ def write_report(path: Path, verdict: Verdict, cases: Sequence[Case]) -> None:
         if each
     ]
     if rows:
-        parts.append(pages.table([("", "Images", "Old Dice", "New Dice"), *rows]))
+        parts.append(html.table([("", "Images", "Old Dice", "New Dice"), *rows]))
     facts = f"Trained on {verdict.training_images} images. Dice is 1 for a perfect match."
     if interval := verdict.difference_interval:
         facts += f" The 95% interval of the change is {interval[0]:+.3f} to {interval[1]:+.3f}."
-    parts.append(pages.element("p", facts))
+    parts.append(html.element("p", facts))
     ranked = sorted(cases, key=lambda case: -case.gain)
     for title, shown in (
         ("Largest gains", [case for case in ranked if case.gain > 0]),
         ("Largest regressions", [case for case in reversed(ranked) if case.gain < 0]),
     ):
         if shown:
-            parts.append(pages.element("h3", title))
-            parts.append(pages.markup_table(map(_side_by_side, shown[:SHOWN_EACH_WAY])))
-    pages.write_page(path, "Did fine-tuning help?", parts)
+            parts.append(html.element("h3", title))
+            parts.append(html.markup_table(map(_side_by_side, shown[:SHOWN_EACH_WAY])))
+    html.write_page(path, "Did fine-tuning help?", parts)
 
 
 def _side_by_side(case: Case) -> list[str]:
@@ -67,4 +67,4 @@ def _side_by_side(case: Case) -> list[str]:
         f"Old model: {case.judged.old_dice:.2f}": case.old.mask(),
         f"New model: {case.judged.new_dice:.2f}": case.new.mask(),
     }
-    return pages.mask_figures(picture.pixels, masks, PICTURE_SIDE)
+    return html.mask_figures(picture.pixels, masks, PICTURE_SIDE)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Floats
+from lesionlab.core.masks.arrays import Floats
 from lesionlab.core.prediction import soft_dice, without_specks
 
 FEATURE_LEVELS = 3

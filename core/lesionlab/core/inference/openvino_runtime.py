@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from lesionlab.core.arrays import Floats
-from lesionlab.core.children import own_command
 from lesionlab.core.inference.looks import Look
 from lesionlab.core.inference.quiet_openvino import openvino
+from lesionlab.core.masks.arrays import Floats
 from lesionlab.core.models.library import Model
-from lesionlab.core.parallel import batch_threads
+from lesionlab.core.system.parallel import batch_threads
+from lesionlab.core.system.subprocesses import own_command
 
 DERIVED_VERSION = 2  # raise it when the networks' code or `deriving` changes what is derived
 REFINER_FILE = "refiner.xml"

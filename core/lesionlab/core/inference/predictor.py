@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lesionlab.core.arrays import Floats, Mask, Pixels
 from lesionlab.core.editing.clicking import Click, take_answer
 from lesionlab.core.editing.document import Patch
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference import looks
 from lesionlab.core.inference.runtime import Runtime, start_runtime
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.arrays import Floats, Mask, Pixels
 from lesionlab.core.models.hints import CLICK_WIDTHS, bump, encode_hints
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.manifest import REFINER_FILE

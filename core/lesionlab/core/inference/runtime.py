@@ -8,8 +8,8 @@ import sys
 from collections.abc import Sequence
 from typing import Protocol
 
-from lesionlab.core.arrays import Floats
 from lesionlab.core.inference.looks import Look
+from lesionlab.core.masks.arrays import Floats
 from lesionlab.core.models.library import Model
 
 log = logging.getLogger(__name__)

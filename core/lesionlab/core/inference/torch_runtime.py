@@ -8,11 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lesionlab.core.arrays import Floats
 from lesionlab.core.inference.batching import Batcher
 from lesionlab.core.inference.cuda_graphs import Forward, Graphed
 from lesionlab.core.inference.devices import choose_device, fast_dtype, mixed_precision
 from lesionlab.core.inference.looks import FEATURE_LEVELS, Look
+from lesionlab.core.masks.arrays import Floats
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.network import Network, NetworkOutput
 from lesionlab.core.models.weights import load_network, load_refiner

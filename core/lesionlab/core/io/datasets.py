@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.errors import LesionLabError, concerning
-from lesionlab.core.geometry import Views
 from lesionlab.core.io.discovery import JOURNAL_FOLDER, OUTPUT_MARKER, scan
 from lesionlab.core.io.images import load_picture
 from lesionlab.core.io.masks import check_fits, read_mask
 from lesionlab.core.io.pairing import pair
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.geometry import Views
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,9 @@ import pydicom.pixels.processing
 import pydicom.pixels.utils
 import pydicom.uid
 
-from lesionlab.core.arrays import Pixels
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.picture import Picture, check_size, to_8_bits, to_rgb
+from lesionlab.core.masks.arrays import Pixels
 
 # Its warnings quote tag values, which may name a patient.
 warnings.filterwarnings("ignore", module=r"pydicom\.")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Pixels
 from lesionlab.core.io.clips import Clip
-from lesionlab.core.likeness import NEAR_DUPLICATE_BITS, distances, fingerprint
+from lesionlab.core.io.perceptual_hash import NEAR_DUPLICATE_BITS, distances, fingerprint
+from lesionlab.core.masks.arrays import Pixels
 
 CANDIDATES_PER_PICK = 8
 PROBE_SIDE = 256

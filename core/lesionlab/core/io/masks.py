@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 from PIL import Image, ImageOps
 
-from lesionlab.core.arrays import Mask, Pixels
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.images import read_file
 from lesionlab.core.io.stills import open_still
+from lesionlab.core.masks.arrays import Mask, Pixels
 
 LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "HEIF")
 MAX_FLAT_LEVELS = 16  # a bright mask with more grey levels has soft or noisy edges, not labels

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.arrays import Pixels
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.geometry import Box, Views
+from lesionlab.core.masks.arrays import Pixels
+from lesionlab.core.masks.geometry import Box, Views
 
 MAX_PIXELS = 120_000_000
 MAX_SIDE = 30_000

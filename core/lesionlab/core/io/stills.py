@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
-from lesionlab.core.arrays import Pixels
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.kinds import is_heif
 from lesionlab.core.io.picture import Picture, check_size, to_8_bits, to_rgb
+from lesionlab.core.masks.arrays import Pixels
 
 Image.MAX_IMAGE_PIXELS = None  # check_size holds the limit, with a message that users can act on
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Floats, Mask
 from lesionlab.core.editing.clicking import Click
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.arrays import Floats, Mask
+from lesionlab.core.masks.geometry import Box
 
 CLICK_WIDTHS = (0.012, 0.04, 0.12)  # Gaussians, as shares of the view
 HINT_CHANNELS = 1 + 2 * len(CLICK_WIDTHS)

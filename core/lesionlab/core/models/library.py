@@ -10,9 +10,9 @@ import msgspec
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.atomic import replacing
-from lesionlab.core.locations import cache, home, resource
 from lesionlab.core.models import manifest as layout
 from lesionlab.core.models.manifest import Manifest, check_weights, read_manifest, write_manifest
+from lesionlab.core.system.locations import cache, home, resource
 
 DEFAULT_MODEL = "m2unet"
 # Earlier releases bundled these, and studies and fine-tuned models still hold their ids.

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Mask, Pixels
-from lesionlab.core.geometry import NOWHERE, Box
+from lesionlab.core.masks.arrays import Mask, Pixels
+from lesionlab.core.masks.geometry import NOWHERE, Box
 
 DARK_LEVEL = 36  # some processors draw their "black" frame as dark grey
 PROBE_SIDE = 256

@@ -6,9 +6,9 @@ import cv2
 import msgspec
 import numpy as np
 
-from lesionlab.core.arrays import Floats, Pixels
-from lesionlab.core.geometry import Box
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.arrays import Floats, Pixels
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.models.lit_view import find_lit_view
 from lesionlab.core.models.view import find_layout
 

@@ -6,7 +6,7 @@ import numpy as np
 import safetensors.numpy
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.likeness import FINGERPRINT_BYTES, Fingerprints
+from lesionlab.core.io.perceptual_hash import FINGERPRINT_BYTES, Fingerprints
 from lesionlab.core.models.manifest import SEEN_FILE
 
 

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.arrays import Mask, Pixels
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.arrays import Mask, Pixels
+from lesionlab.core.masks.geometry import Box
 
 PROBE_SIDE = 256  # lengths below are in pixels of a square copy of this side
 DARK_LEVEL = 36  # some processors draw their "black" frame as dark grey

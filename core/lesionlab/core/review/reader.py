@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from lesionlab.core.io.atomic import write_atomically
-from lesionlab.core.locations import home
 from lesionlab.core.study.journal import login_name
+from lesionlab.core.system.locations import home
 
 
 def given_name() -> str | None:

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.document import Document
-from lesionlab.core.geometry import Box, Views
 from lesionlab.core.io.discovery import Found
 from lesionlab.core.io.images import SIZE_ONLY
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.geometry import Box, Views
 from lesionlab.core.models.library import Model
 from lesionlab.core.review import model_choice
 from lesionlab.core.review.events import (

@@ -8,13 +8,13 @@ from contextlib import suppress
 from posixpath import dirname
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.log import describe
 from lesionlab.core.review.events import ColleaguesChanged, Event, Notice
 from lesionlab.core.study import places, upkeep
 from lesionlab.core.study.files import Stamp, stamps_of
 from lesionlab.core.study.presence import Presence
 from lesionlab.core.study.records import Colleague
 from lesionlab.core.study.study import Study
+from lesionlab.core.system.log import describe
 
 POLL_SECONDS = 1.5
 RESCAN_SECONDS = 300  # even if no folder's time has changed

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.document import Document, Patch
+from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.states import Origin, Progress, Status
 from lesionlab.core.study.records import Annotation, Basis, SourceImage, Stored
 from lesionlab.core.study.revisions import new_id

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.log import describe
 from lesionlab.core.study.errors import StorageError
+from lesionlab.core.system.log import describe
 
 RETRY_SECONDS = 3
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from lesionlab.core.geometry import Views
+from lesionlab.core.masks.geometry import Views
 from lesionlab.core.states import Origin, Progress, State, Status
 from lesionlab.core.study.file_index import FileIndex, orientation_of
 from lesionlab.core.study.ledger import Ledger, in_order

@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.geometry import Views
 from lesionlab.core.io.clips import is_clip
 from lesionlab.core.io.discovery import Found, scan
 from lesionlab.core.io.kinds import STILL_SUFFIXES
 from lesionlab.core.io.names import natural_order
+from lesionlab.core.masks.geometry import Views
 from lesionlab.core.study import backups, erasing, files, merging, places
 from lesionlab.core.study.errors import StorageError, storage_errors
 from lesionlab.core.study.file_index import FileIndex

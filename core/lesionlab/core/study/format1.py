@@ -14,8 +14,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from lesionlab.core.geometry import Box
 from lesionlab.core.io.atomic import replacing
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.states import Origin, Progress
 from lesionlab.core.study import places
 from lesionlab.core.study.errors import DamagedStudyError, NewerStudyError, StorageError

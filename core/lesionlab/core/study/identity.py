@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lesionlab.core.arrays import Pixels
 from lesionlab.core.io.images import content_hash
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.study.revisions import Sighting
 
 JPEG_START, JPEG_END = b"\xff\xd8\xff", b"\xff\xd9"

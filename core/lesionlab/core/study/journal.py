@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from lesionlab.core.locations import cache
 from lesionlab.core.study import places
 from lesionlab.core.study.log import LOG_SUFFIX, Log, logs_in
 from lesionlab.core.study.revisions import Change, Revision, new_id
+from lesionlab.core.system.locations import cache
 
 TICKET_BYTES = 48
 

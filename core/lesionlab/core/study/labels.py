@@ -8,9 +8,9 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.outlines import bounds, labels_in
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.outlines import bounds, labels_in
 from lesionlab.core.study.ledger import Ledger
 from lesionlab.core.study.places import digest
 from lesionlab.core.study.revisions import STUDY, Kind, Label, Revision, label_of, new_revision

@@ -4,10 +4,10 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 
-from lesionlab.core.arrays import Mask
-from lesionlab.core.geometry import Views
 from lesionlab.core.io.masks import decode_labels, encode_labels
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.geometry import Views
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.prediction import DEFAULT_THRESHOLD, Prediction
 from lesionlab.core.states import Draft, Origin, Status
 from lesionlab.core.study import facts

@@ -10,8 +10,8 @@ from typing import BinaryIO
 
 from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.io.discovery import mark_as_output
-from lesionlab.core.locations import home
 from lesionlab.core.study.revisions import FORMAT
+from lesionlab.core.system.locations import home
 
 STUDY_FOLDER = ".lesionlab"
 # For those who may write beside the images, but not in a study folder that a colleague made.

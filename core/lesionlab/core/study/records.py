@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.prediction import DEFAULT_THRESHOLD
 from lesionlab.core.states import REVIEWED, Draft, Origin, State, Status
 from lesionlab.core.study.revisions import Sighting

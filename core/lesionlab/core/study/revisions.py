@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.states import Origin, Progress
 
 FORMAT = 2

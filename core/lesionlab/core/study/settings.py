@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from lesionlab.core.geometry import Box, Views
+from lesionlab.core.masks.geometry import Box, Views
 from lesionlab.core.study.labels import Labels
 from lesionlab.core.study.ledger import Ledger
 from lesionlab.core.study.revisions import STUDY, Change, Kind, new_revision, size_key, value_of

@@ -3,13 +3,12 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
-from lesionlab.core.arrays import Mask
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.images import SIZE_ONLY, content_hash, decode_picture
 from lesionlab.core.io.names import frame_name, natural_order
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode
-from lesionlab.core.parallel import map_in_order
+from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.states import Draft, Origin, Progress, State, Status
 from lesionlab.core.study import facts, files, masks, places
 from lesionlab.core.study.errors import Conflict, storage_errors
@@ -36,6 +35,7 @@ from lesionlab.core.study.revisions import (
     reading_of,
     value_of,
 )
+from lesionlab.core.system.parallel import map_in_order
 
 WRITE_BATCH = 200
 

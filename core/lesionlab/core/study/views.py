@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from lesionlab.core.geometry import Views
 from lesionlab.core.io.datasets import Example
+from lesionlab.core.masks.geometry import Views
 from lesionlab.core.study import places
 from lesionlab.core.study.revisions import Kind
 from lesionlab.core.study.settings import views_in

@@ -5,9 +5,9 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image
 
-from lesionlab.core.arrays import Pixels
+from lesionlab.core.masks.arrays import Pixels
+from lesionlab.core.masks.outlines import bounds
 from lesionlab.core.models.preprocessing import to_square
-from lesionlab.core.outlines import bounds
 from lesionlab.core.training.recipe import Augmentation
 
 LESION_MARGIN = 0.04  # as shares of the side

@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from lesionlab.core.arrays import Pixels
 from lesionlab.core.io.datasets import Example
+from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.models.preprocessing import Preprocessing, to_square
-from lesionlab.core.parallel import map_in_order
+from lesionlab.core.system.parallel import map_in_order
 from lesionlab.core.training.augmentation import augment, cut_patches
 from lesionlab.core.training.pasting import paste
 from lesionlab.core.training.ranks import Ranks

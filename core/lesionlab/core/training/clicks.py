@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from numpy.random import Generator
 from torch import Tensor
 
-from lesionlab.core.arrays import Floats, Mask
 from lesionlab.core.editing.clicking import Click, deepest_error
-from lesionlab.core.geometry import Box
 from lesionlab.core.inference.devices import fast_dtype, mixed_precision
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.arrays import Floats, Mask
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.hints import encode_hints
 from lesionlab.core.models.network import Network
 from lesionlab.core.models.refiner import ClickRefiner

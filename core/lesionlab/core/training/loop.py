@@ -16,7 +16,7 @@ from torch.nn import functional as F
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.devices import fast_dtype, mixed_precision
 from lesionlab.core.io.atomic import replacing
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.hybrid import GlobalStages
 from lesionlab.core.models.network import Network
 from lesionlab.core.prediction import UNLIKELY

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lesionlab.core.arrays import Pixels
-from lesionlab.core.outlines import bounds
+from lesionlab.core.masks.arrays import Pixels
+from lesionlab.core.masks.outlines import bounds
 
 SIZES = (0.08, 0.35)  # of the pasted lesion, as shares of the side
 MAX_DONOR_SIZE = 0.6

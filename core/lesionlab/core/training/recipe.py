@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 import msgspec
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.locations import resource
 from lesionlab.core.models.preprocessing import Preprocessing
 from lesionlab.core.models.spec import NetworkSpec, Storage
+from lesionlab.core.system.locations import resource
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Whole = Annotated[int, msgspec.Meta(ge=0)]

@@ -16,14 +16,14 @@ import torch
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.atomic import replacing
 from lesionlab.core.io.datasets import Example, refuse_inside_dataset
-from lesionlab.core.likeness import DECODE_SIDE, Fingerprints, fingerprint
+from lesionlab.core.io.perceptual_hash import DECODE_SIDE, Fingerprints, fingerprint
 from lesionlab.core.models import manifest as layout
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.network import Network
 from lesionlab.core.models.refiner import ClickRefiner
 from lesionlab.core.models.seen import read_seen, write_seen
 from lesionlab.core.models.weights import create_network, load_network, load_refiner, save_weights
-from lesionlab.core.parallel import map_in_order
+from lesionlab.core.system.parallel import map_in_order
 from lesionlab.core.training.batches import Batches, Pool
 from lesionlab.core.training.calibration import calibrate
 from lesionlab.core.training.clicks import train_refiner

@@ -17,12 +17,12 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
-from lesionlab.app.gui.appearance import BACKDROP, as_image
 from lesionlab.app.gui.canvas.rendering import Look, render
 from lesionlab.app.gui.canvas.tool import Tool
 from lesionlab.app.gui.canvas.viewport import Viewport
 from lesionlab.app.gui.session.open_image import OpenImage
-from lesionlab.core.geometry import Box, Point
+from lesionlab.app.gui.style.appearance import BACKDROP, as_image
+from lesionlab.core.masks.geometry import Box, Point
 
 OUTLINE_MARGIN = 8  # an outline depends on pixels this far away
 WHEEL_ZOOM_PER_DEGREE = 1.0155

@@ -9,9 +9,9 @@ import numpy as np
 
 from lesionlab.app.gui.canvas.viewport import Viewport
 from lesionlab.app.gui.session.open_image import OpenImage
-from lesionlab.core.arrays import Floats, Mask, Pixels
-from lesionlab.core.geometry import Box
-from lesionlab.core.overlay import DEFAULT_OPACITY, draw_dashed, draw_mask, draw_outline, tint
+from lesionlab.core.masks.arrays import Floats, Mask, Pixels
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.overlay import DEFAULT_OPACITY, draw_dashed, draw_mask, draw_outline, tint
 
 SHARP_FROM_ZOOM = 4  # from here on, the image's pixels show as squares
 DOUBT_BANDS = ((3.0, 0.25), (1.2, 0.35))  # logits from the threshold, and the tint they add

@@ -4,7 +4,7 @@ from PySide6.QtCore import QRectF, Qt
 from PySide6.QtGui import QPainter, QPainterPath, QPen
 
 from lesionlab.app.gui.canvas.viewport import Viewport
-from lesionlab.core.geometry import Point
+from lesionlab.core.masks.geometry import Point
 
 
 class Tool:

@@ -15,7 +15,7 @@ from lesionlab.app.gui.session.session import Session
 from lesionlab.core.editing import drawing
 from lesionlab.core.editing.clicking import Click
 from lesionlab.core.editing.document import NO_CHANGE, Document
-from lesionlab.core.geometry import Point
+from lesionlab.core.masks.geometry import Point
 
 CLOSING_DISTANCE = 8  # on the screen
 PUSH_REACH_OF_BRUSH = 2.0

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from PySide6.QtCore import QPointF, QRectF, QSize
 
-from lesionlab.core.geometry import Box, Point
+from lesionlab.core.masks.geometry import Box, Point
 
 MAX_ZOOM = 64.0
 MIN_ZOOM_OF_FIT = 0.5

@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QListWidget, QPlainTextEdit, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog
 from lesionlab.app.gui.jobs.worker import WorkerThread
-from lesionlab.app.gui.widgets import column, named, row, text_label
+from lesionlab.app.gui.style.widgets import column, named, row, text_label
+from lesionlab.core.io.html import DISCLAIMER
 from lesionlab.core.notices import notices
-from lesionlab.core.pages import DISCLAIMER
 
 
 class AboutDialog(Dialog):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from PySide6.QtWidgets import QListWidget, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog
-from lesionlab.app.gui.widgets import column, named, text_label
+from lesionlab.app.gui.style.widgets import column, named, text_label
 from lesionlab.core.study.records import Backup
 
 ADVICE = (

@@ -8,7 +8,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QDialog, QDialogButtonBox, QProgressBar, QWidget
 
 from lesionlab.app.gui.jobs.worker import WorkerThread
-from lesionlab.app.gui.widgets import button, column, tell, text_label
+from lesionlab.app.gui.style.widgets import button, column, tell, text_label
 from lesionlab.core.errors import LesionLabError
 
 Result = TypeVar("Result")

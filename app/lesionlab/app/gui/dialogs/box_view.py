@@ -6,8 +6,8 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent
 
 from lesionlab.app.gui.dialogs.picture_view import PictureView
-from lesionlab.core.geometry import Box
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.geometry import Box
 
 
 class BoxView(PictureView):

@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import column, named, text_label
+from lesionlab.app.gui.style.widgets import column, named, text_label
 from lesionlab.core.review.review import ScaleChange
 
 

@@ -9,9 +9,9 @@ from PySide6.QtWidgets import QPushButton, QWidget
 from lesionlab.app.gui.dialogs.base import Dialog
 from lesionlab.app.gui.dialogs.picture_view import PictureView
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import button, column, named, row, text_label
-from lesionlab.core.arrays import Pixels
-from lesionlab.core.overlay import overlaid
+from lesionlab.app.gui.style.widgets import button, column, named, row, text_label
+from lesionlab.core.masks.arrays import Pixels
+from lesionlab.core.masks.overlay import overlaid
 from lesionlab.core.review.review import Review
 from lesionlab.core.states import State
 from lesionlab.core.study.records import Choice

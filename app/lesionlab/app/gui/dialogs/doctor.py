@@ -4,8 +4,8 @@ from PySide6.QtCore import QProcess
 from PySide6.QtWidgets import QApplication, QPlainTextEdit, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog
-from lesionlab.app.gui.widgets import button, column, named, row, text_label
-from lesionlab.core.children import own_command
+from lesionlab.app.gui.style.widgets import button, column, named, row, text_label
+from lesionlab.core.system.subprocesses import own_command
 
 
 class DoctorDialog(Dialog):

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import choice, column, confirm, tell, text_label
+from lesionlab.app.gui.style.widgets import choice, column, confirm, tell, text_label
 
 ADVICE = (
     "This removes the masks, notes, names and history from the study and all its backups, for "

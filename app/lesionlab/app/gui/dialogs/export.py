@@ -12,12 +12,12 @@ from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.paths import PathField
 from lesionlab.app.gui.dialogs.redaction import open_redaction
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import button, choice, column, row, tell, text_label
+from lesionlab.app.gui.style.widgets import button, choice, column, row, tell, text_label
 from lesionlab.core.exchange.exporting import ExportOptions
 from lesionlab.core.exchange.formats import FORMATS
 from lesionlab.core.exchange.privacy import what_can_identify
 from lesionlab.core.io.datasets import dataset_around
-from lesionlab.core.locations import home
+from lesionlab.core.system.locations import home
 
 
 class ExportDialog(Dialog):

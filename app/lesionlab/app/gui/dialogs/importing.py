@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.paths import PathField
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import column, tell, text_label
+from lesionlab.app.gui.style.widgets import column, tell, text_label
 from lesionlab.core.exchange.importing import ImportOptions
 
 

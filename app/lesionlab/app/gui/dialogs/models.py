@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QFileDialog, QListWidget, QPlainTextEdit, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.session.assistant import Assistant
-from lesionlab.app.gui.widgets import ask_text, button, column, confirm, named, row, tell
+from lesionlab.app.gui.style.widgets import ask_text, button, column, confirm, named, row, tell
 from lesionlab.core.finetuning.cards import card_of
 from lesionlab.core.models import library
 from lesionlab.core.models.library import ARCHIVE_SUFFIX, Model

@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QTextBrowser, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog
-from lesionlab.app.gui.widgets import column, named
+from lesionlab.app.gui.style.widgets import column, named
 
 
 class PageDialog(Dialog):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QBoxLayout, QLineEdit
 
-from lesionlab.app.gui.widgets import button, named, row
+from lesionlab.app.gui.style.widgets import button, named, row
 
 
 class PathField(QLineEdit):

@@ -3,10 +3,10 @@
 from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
-from lesionlab.app.gui.appearance import BACKDROP, as_image
 from lesionlab.app.gui.canvas.viewport import Viewport
-from lesionlab.core.arrays import Pixels
-from lesionlab.core.geometry import Box
+from lesionlab.app.gui.style.appearance import BACKDROP, as_image
+from lesionlab.core.masks.arrays import Pixels
+from lesionlab.core.masks.geometry import Box
 
 
 class PictureView(QWidget):

@@ -7,9 +7,9 @@ from PySide6.QtWidgets import QWidget
 from lesionlab.app.gui.dialogs.base import Dialog
 from lesionlab.app.gui.dialogs.box_view import BoxView
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import button, column, named, row, tell, text_label
-from lesionlab.core.geometry import Box
+from lesionlab.app.gui.style.widgets import button, column, named, row, tell, text_label
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.study.records import SourceImage
 
 

@@ -12,13 +12,13 @@ from lesionlab.app.gui.jobs.inference_worker import ON_SCREEN
 from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import button, choice, column, named, row, slider, text_label
-from lesionlab.core.arrays import Pixels
+from lesionlab.app.gui.style.widgets import button, choice, column, named, row, slider, text_label
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.io.clips import Clip, open_clip
 from lesionlab.core.io.frame_picking import pick_frames
 from lesionlab.core.io.picture import Picture
-from lesionlab.core.overlay import overlaid
+from lesionlab.core.masks.arrays import Pixels
+from lesionlab.core.masks.overlay import overlaid
 
 PREVIEW_SIDE = 1280
 

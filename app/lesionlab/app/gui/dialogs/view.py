@@ -7,8 +7,8 @@ from lesionlab.app.gui.dialogs.base import Dialog
 from lesionlab.app.gui.dialogs.box_view import BoxView
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.open_image import OpenImage
-from lesionlab.app.gui.widgets import button, column, named, row, text_label
-from lesionlab.core.geometry import Box
+from lesionlab.app.gui.style.widgets import button, column, named, row, text_label
+from lesionlab.core.masks.geometry import Box
 
 MIN_SIDE = 16  # anything smaller was a slip of the mouse
 SHADE = QColor(0, 0, 60, 150)

@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 from PySide6.QtCore import QObject, QProcess, Signal
 
-from lesionlab.core.children import own_command
 from lesionlab.core.models.library import Model, next_model_folder
+from lesionlab.core.system.subprocesses import own_command
 from lesionlab.core.training.progress import Progress
 
 ERROR_PREFIX = "Error: "

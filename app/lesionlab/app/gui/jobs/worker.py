@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from lesionlab.core.log import describe
+from lesionlab.core.system.log import describe
 
 Result = TypeVar("Result")
 

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from lesionlab.app.gui.appearance import THEMES, apply_theme
 from lesionlab.app.gui.canvas.rendering import Layer
 from lesionlab.app.gui.menus import commands
+from lesionlab.app.gui.style.appearance import THEMES, apply_theme
 from lesionlab.app.gui.workspace import Workspace
 from lesionlab.core.editing import shaping
 from lesionlab.core.editing.document import Document

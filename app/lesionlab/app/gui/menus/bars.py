@@ -7,12 +7,12 @@ from PySide6.QtCore import QObject, QSignalBlocker, Qt
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 from PySide6.QtWidgets import QMenu, QToolButton
 
-from lesionlab.app.gui.appearance import icon
 from lesionlab.app.gui.editor import MAX_BRUSH, MIN_BRUSH
 from lesionlab.app.gui.menus import actions as table
-from lesionlab.app.gui.widgets import slider
+from lesionlab.app.gui.style.appearance import icon
+from lesionlab.app.gui.style.widgets import slider
 from lesionlab.app.gui.workspace import Workspace
-from lesionlab.core import pages
+from lesionlab.core.io import html
 
 if TYPE_CHECKING:
     from lesionlab.app.gui.window import Window
@@ -60,14 +60,14 @@ class Bars(QObject):
 
     def shortcut_sheet(self) -> str:
         def listed(title: str, keys: dict[str, str]) -> str:
-            return pages.element("h3", title) + pages.table(keys.items(), wrap=False)
+            return html.element("h3", title) + html.table(keys.items(), wrap=False)
 
         sections = [listed("Mouse and held keys", table.OTHER_KEYS)]
         for title, menu in self.menus.items():
             keys = {each.text(): _keys_of(each) for each in menu.actions() if each.shortcuts()}
             sections.append(listed(title, keys))
         columns = ["".join(sections[:3]), "".join(sections[3:5]), "".join(sections[5:])]
-        return pages.page_start("Keys") + pages.markup_table([columns]) + pages.page_end()
+        return html.page_start("Keys") + html.markup_table([columns]) + html.page_end()
 
     def _create(self, row: table.Action | table.WindowAction) -> QAction:
         action, name = QAction(row.text, self._window), row.text.removesuffix("…")

@@ -2,7 +2,7 @@
 
 from PySide6.QtWidgets import QWidget
 
-from lesionlab.app.gui.widgets import tell
+from lesionlab.app.gui.style.widgets import tell
 from lesionlab.app.gui.workspace import Workspace
 
 

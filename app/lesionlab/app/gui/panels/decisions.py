@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QSizePolicy, QToolButton, QWidget
 
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import TextField, button, column, row, text_label
+from lesionlab.app.gui.style.widgets import TextField, button, column, row, text_label
 from lesionlab.core.states import Origin, State
 
 UNSURE_BELOW = 0.9

@@ -6,7 +6,7 @@ from lesionlab.app.gui.canvas.canvas import Canvas
 from lesionlab.app.gui.canvas.rendering import Layer
 from lesionlab.app.gui.preferences import settings
 from lesionlab.app.gui.session.assistant import Assistant
-from lesionlab.app.gui.widgets import button, choice, column, slider, text_label
+from lesionlab.app.gui.style.widgets import button, choice, column, slider, text_label
 from lesionlab.core.models.library import list_models
 
 

@@ -7,13 +7,13 @@ from PySide6.QtCore import QIdentityProxyModel, QModelIndex, QSize, Qt, Signal
 from PySide6.QtGui import QPainter, QPixmap
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
-from lesionlab.app.gui.appearance import BACKDROP, as_image, state_icon
 from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.session.image_list_model import Index, shown_state
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import button, column, named, row, text_label
-from lesionlab.core.arrays import Pixels
-from lesionlab.core.overlay import overlaid
+from lesionlab.app.gui.style.appearance import BACKDROP, as_image, state_icon
+from lesionlab.app.gui.style.widgets import button, column, named, row, text_label
+from lesionlab.core.masks.arrays import Pixels
+from lesionlab.core.masks.overlay import overlaid
 from lesionlab.core.review.review import Review
 from lesionlab.core.states import State
 from lesionlab.core.study.records import ImageRecord

@@ -8,8 +8,8 @@ from PySide6.QtGui import QHideEvent, QShowEvent
 from PySide6.QtWidgets import QListWidget, QWidget
 
 from lesionlab.app.gui.editor import Editor
-from lesionlab.app.gui.widgets import button, column, named, tab_focused, text_label
-from lesionlab.core.arrays import Mask
+from lesionlab.app.gui.style.widgets import button, column, named, tab_focused, text_label
+from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.study.records import Version
 
 

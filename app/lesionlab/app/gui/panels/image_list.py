@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QCheckBox, QHeaderView, QProgressBar, QTableView, 
 
 from lesionlab.app.gui.session.image_list_model import FILTERS, PERSON_COLUMN, Arrangement
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import (
+from lesionlab.app.gui.style.widgets import (
     TextField,
     about,
     choice,

@@ -5,9 +5,9 @@ from functools import partial
 from PySide6.QtCore import QSignalBlocker, QTimer
 from PySide6.QtWidgets import QFormLayout, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
 
-from lesionlab.app.gui.appearance import label_icon
 from lesionlab.app.gui.editor import Editor
-from lesionlab.app.gui.widgets import (
+from lesionlab.app.gui.style.appearance import label_icon
+from lesionlab.app.gui.style.widgets import (
     ask_text,
     button,
     choice,
@@ -20,7 +20,7 @@ from lesionlab.app.gui.widgets import (
 )
 from lesionlab.core.editing.document import Document
 from lesionlab.core.editing.shaping import move_threshold
-from lesionlab.core.measurements import Measurement, measure
+from lesionlab.core.masks.measurements import Measurement, measure
 
 MIDDLE = 50
 MAX_LISTED = 200

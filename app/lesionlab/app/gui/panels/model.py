@@ -10,7 +10,15 @@ from lesionlab.app.gui.jobs.finetuning import FineTuning
 from lesionlab.app.gui.panels.curve import Curve
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.widgets import about, button, choice, column, row, tab_focused, text_label
+from lesionlab.app.gui.style.widgets import (
+    about,
+    button,
+    choice,
+    column,
+    row,
+    tab_focused,
+    text_label,
+)
 from lesionlab.core.finetuning.material import how_many_more
 from lesionlab.core.finetuning.verdict import read_verdict
 from lesionlab.core.models.library import Model, list_models

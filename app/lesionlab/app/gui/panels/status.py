@@ -7,7 +7,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog, QProgressBar, QSizePolicy, QWidget
 
 from lesionlab.app.gui.editor import Editor
-from lesionlab.app.gui.widgets import button, column, named, row, tell, text_label
+from lesionlab.app.gui.style.widgets import button, column, named, row, tell, text_label
 
 MESSAGE_MS = 8000
 SAVED_ELSEWHERE = (

@@ -6,8 +6,8 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QFileDialog, QListWidget, QWidget
 
 from lesionlab.app.gui.preferences import recent_folders
-from lesionlab.app.gui.widgets import button, column, named, row, text_label
-from lesionlab.core.pages import DISCLAIMER
+from lesionlab.app.gui.style.widgets import button, column, named, row, text_label
+from lesionlab.core.io.html import DISCLAIMER
 
 INVITATION = "Drop a folder of endoscopy or dermoscopy images here. They stay on this computer."
 

@@ -12,11 +12,11 @@ from lesionlab.app.gui.jobs.inference_worker import CLICK, NEARBY, ON_SCREEN, In
 from lesionlab.app.gui.jobs.segment_all import SegmentAll
 from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.app.gui.session.session import Session
-from lesionlab.core.arrays import Mask
 from lesionlab.core.editing.clicking import Click
 from lesionlab.core.editing.document import Patch
-from lesionlab.core.geometry import Box
 from lesionlab.core.inference.predictor import Analysis, Predictor
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.models.library import Model
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.states import Draft

@@ -9,7 +9,7 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 
-from lesionlab.app.gui.appearance import icon, state_icon
+from lesionlab.app.gui.style.appearance import icon, state_icon
 from lesionlab.core.review.review import Review
 from lesionlab.core.states import REVIEWED, Origin, State
 from lesionlab.core.study.records import ImageRecord

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import cv2
 
-from lesionlab.core.arrays import Pixels
 from lesionlab.core.editing.document import Document
 from lesionlab.core.inference.predictor import Analysis
+from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.review.working_image import WorkingImage
 from lesionlab.core.study.records import SourceImage

@@ -20,7 +20,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from lesionlab.app.gui.appearance import icon
+from lesionlab.app.gui.style.appearance import icon
 
 Widget = TypeVar("Widget", bound=QWidget)
 Part = QWidget | QLayout | None  # None stretches

@@ -6,10 +6,10 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QGuiApplication, QIcon, QImage, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication
 
-from lesionlab.app.gui.glyphs import Glyph
 from lesionlab.app.gui.preferences import settings
-from lesionlab.core.arrays import Pixels
-from lesionlab.core.overlay import colour_of
+from lesionlab.app.gui.style.glyphs import Glyph
+from lesionlab.core.masks.arrays import Pixels
+from lesionlab.core.masks.overlay import colour_of
 from lesionlab.core.states import State
 
 THEMES = {

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lesionlab.core.arrays import Pixels
+from lesionlab.core.masks.arrays import Pixels
 
 Fingerprints = NDArray[Any]  # uint8 (..., FINGERPRINT_BYTES)
 

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Mask, Pixels
-from lesionlab.core.outlines import bounds, labels_in
+from lesionlab.core.masks.arrays import Mask, Pixels
+from lesionlab.core.masks.outlines import bounds, labels_in
 
 Colour = tuple[int, int, int]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lesionlab.core.arrays import Floats, Mask, Pixels
+from lesionlab.core.masks.arrays import Floats, Mask, Pixels
 
 LEVELS = 256
 

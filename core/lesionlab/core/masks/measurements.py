@@ -6,8 +6,8 @@ from dataclasses import asdict, dataclass, fields
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Floats, Mask
-from lesionlab.core.outlines import Lesion, largest_first
+from lesionlab.core.masks.arrays import Floats, Mask
+from lesionlab.core.masks.outlines import Lesion, largest_first
 
 MAX_SMOOTHING_PIXELS = math.sqrt(2)
 

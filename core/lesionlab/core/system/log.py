@@ -7,7 +7,7 @@ from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.locations import home
+from lesionlab.core.system.locations import home
 
 MAX_BYTES = 1 << 20
 log = logging.getLogger("lesionlab")

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from pathlib import Path
 
-from lesionlab.core.arrays import Mask, Pixels
 from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.io.stills import encode
-from lesionlab.core.overlay import overlaid
+from lesionlab.core.masks.arrays import Mask, Pixels
+from lesionlab.core.masks.overlay import overlaid
 
 DISCLAIMER = "LesionLab is a research tool, not a medical device. It does not diagnose."
 STYLE = (

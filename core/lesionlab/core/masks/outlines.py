@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lesionlab.core.arrays import Floats, Mask
-from lesionlab.core.geometry import Box
+from lesionlab.core.masks.arrays import Floats, Mask
+from lesionlab.core.masks.geometry import Box
 
 
 @dataclass(frozen=True)
