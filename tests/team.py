@@ -84,7 +84,8 @@ class Reader:
         if self.review.edit(self.images[name], edit):
             self.wait()
             if (after := mark_of(self.review.labels, document.mask)) != before:
-                self.saved.append(Saved(name, after, (before,)))
+                has_mask = document.status.origin is not None  # not if undone to the very start
+                self.saved.append(Saved(name, after if has_mask else None, (before,)))
 
     def note(self, name):
         seen, text = self.review.record(name).note, f"note {self.random.getrandbits(40)}"
