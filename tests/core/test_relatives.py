@@ -3,6 +3,7 @@ import shutil
 import numpy as np
 import pytest
 
+from lesionlab import api
 from lesionlab.core.io.clips import open_clip
 from lesionlab.core.masks.geometry import Box
 from lesionlab.core.study.study import Study
@@ -98,6 +99,14 @@ def test_work_done_in_both_at_once_is_a_conflict_with_its_labels(pair):
         assert sorted(study.record(name).note.split(" / ")) == ["note 0", "note 1"]
 
 
+def test_a_study_begun_in_a_related_folder_meanwhile_is_not_overruled(pair):
+    (here, prefix), (there, other_prefix) = pair
+    with api.open_study(here, "Bo") as late:
+        review(synced(there, "Ann"), f"{other_prefix}1.png", awkward_mask(1))
+        with pytest.raises(api.Conflict, match="Ann"):
+            late.no_lesion(f"{prefix}1.png")
+
+
 def test_work_follows_images_that_swapped_names_in_between(pair, places):
     (here, prefix), (there, other_prefix) = pair
     review(synced(here), f"{prefix}1.png", awkward_mask(1))
@@ -127,7 +136,6 @@ def test_a_subfolder_exports_its_parents_work_and_then_travels_alone(places, run
 def test_a_subfolder_that_was_reviewed_from_its_parent_and_then_moved(places, tmp_path):
     (parent, prefix), (sub, _) = places.values()
     review(synced(parent), f"{prefix}1.png", awkward_mask(1))
-    synced(parent)
     (tmp_path / "far/away").mkdir(parents=True)
     study = Study(sub.rename(tmp_path / "far/away/moved"))
     assert study.sync() == [f"1 images came from {parent}, and their reviews came with them."]

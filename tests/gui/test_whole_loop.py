@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QFileDialog
 from lesionlab.app.gui.dialogs.models import ModelsDialog
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.session.opening import open_study
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import (
     RETIRED_MODELS,
@@ -21,9 +22,11 @@ from lesionlab.core.models.library import (
     next_model_folder,
 )
 from lesionlab.core.models.manifest import write_manifest
+from lesionlab.core.prediction import Prediction
 from lesionlab.core.review.model_choice import EARLIER_MODEL, MODEL
+from lesionlab.core.states import Draft
 from tests.gui.user import wait_for_upkeep
-from tests.helpers import PROGRAM, contents, make_dataset, picture, review, synced
+from tests.helpers import PROGRAM, SIZE, contents, make_dataset, picture, review, synced
 
 
 def test_open_draft_correct_accept_reopen_fine_tune_and_switch(launch, folder):
@@ -101,6 +104,13 @@ def test_a_study_and_a_model_that_name_a_retired_model_go_on_with_its_successor(
     first, second = open_study(folder), open_study(folder)
     assert first.model == second.model == find_model(name)
     assert f"a newer {name}" in first.warnings[0] and second.warnings == []
+
+
+def test_a_newer_default_model_is_said_once(folder):
+    study, retired = synced(folder), next(iter(RETIRED_MODELS))
+    prediction = Prediction(np.ones((8, 8), np.float32), Box(0, 0, *SIZE), *SIZE)
+    study.save_draft(study.read_source("0.png"), Draft(prediction, retired, "m2unet"))
+    assert [len(open_study(folder).warnings) for _ in range(2)] == [1, 0]
 
 
 def test_a_study_keeps_a_retired_model_that_the_user_imported(

@@ -163,7 +163,7 @@ class Study:
         return Predictor.start(choice.model)
 
     def _record(self, name: str) -> ImageRecord:
-        self._review.refresh()
+        self._review.refresh(name)
         if self._review.record(name) is None:
             self._review.scan()
         if record := self._review.record(name):

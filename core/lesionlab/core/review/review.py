@@ -98,7 +98,9 @@ class Review:
             self._listener = lambda _: None
         self._watcher.stop()
 
-    def refresh(self) -> None:
+    def refresh(self, name: str | None = None) -> None:
+        """Takes in colleagues' work, also from a study that has just been begun above `name`."""
+        self._study.look_for_relatives(name)
         self._study.refresh()
 
     def announce_changes(self) -> None:
@@ -227,6 +229,8 @@ class Review:
         annotation, name = image.snapshot(), image.name
 
         def save() -> None:
+            if annotation.status.progress != Progress.EDITED:
+                self._study.look_for_relatives(name)
             if self._study.save(annotation, refuse_conflict=not self.writes.is_queued):
                 self._send(ConflictFound(name))
 

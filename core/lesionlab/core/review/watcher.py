@@ -106,6 +106,7 @@ class Watcher:
         self._presence.renew()
 
     def _poll(self) -> None:
+        self._study.look_for_relatives()
         self._study.refresh()
         self._changed()
         self.look_for_colleagues()

@@ -110,6 +110,10 @@ class StudyFolder:
         self._read_on(name)
         self.take_in()
 
+    def look_for_relatives(self, name: str | None = None) -> None:
+        """A colleague may have begun a study above this folder, or above that image, just now."""
+        self._find_relatives([name] if name else [])
+
     def take_in(self) -> None:
         """Brings the index up to date with the store."""
         with self.store.write_lock:
@@ -195,13 +199,15 @@ class StudyFolder:
             (clips if found.get(name) else stills).add(name)
         return stills, clips
 
-    def _find_relatives(self, images: list[str]) -> Iterator[str]:
+    def _find_relatives(self, images: list[str]) -> list[str]:
+        warnings = []
         for other in related_folders(self.folder, images):
             try:
                 if other not in self.relatives:
-                    self.relatives[other] = Relative(other, self.folder)
+                    self.relatives.setdefault(other, Relative(other, self.folder))
             except LesionLabError as error:
-                yield f"Work done in {other} is not shown. {error}"
+                warnings.append(f"Work done in {other} is not shown. {error}")
+        return warnings
 
     def _check_logs(self) -> Iterator[str]:
         if recovered := backups.mend(self.store):

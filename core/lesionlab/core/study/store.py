@@ -34,6 +34,7 @@ class Store:
         self._work_elsewhere: dict[str, tuple[str, Path]] = {}  # each subject's latest
         self._given: set[tuple[StudyJournal, str]] = set()
         self.is_diverted = False  # the user has chosen to save elsewhere
+        self._is_remembered = False
         self._read_lock = threading.Lock()
 
     @property
@@ -242,6 +243,9 @@ class Store:
                 raise
             for revision in written:
                 self._keep(revision, log)
+            if not self._is_remembered:
+                self._is_remembered = True
+                places.remember_folder(self.folder)
             return True
         return False
 
