@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from lesionlab.core.io.datasets import read_dataset
-from lesionlab.core.metrics import dice
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.prediction import UNLIKELY
 
 from timing import lesionlab
