@@ -27,7 +27,7 @@ from lesionlab.core.review.transfers import Transfers
 from lesionlab.core.review.watcher import LAST_IMAGE, Watcher
 from lesionlab.core.review.working_image import WorkingImage
 from lesionlab.core.review.write_queue import Write, WriteQueue
-from lesionlab.core.states import Draft, Progress, State
+from lesionlab.core.states import Draft, Origin, Progress, State
 from lesionlab.core.study import places
 from lesionlab.core.study.errors import Conflict
 from lesionlab.core.study.records import (
@@ -66,6 +66,7 @@ class Review:
         self._sending = threading.Lock()  # after `close`, the listener may be gone
         self._watcher = Watcher(study, self.announce_changes, self._send)
         self._announced_labels: dict[int, str] = {}
+        self._unsaved_drafts: set[str] = set()
         self._seen_together: Sequence[ImageRecord] = ()
         self._accepted_together: dict[str, Basis] = {}
 
@@ -170,9 +171,12 @@ class Review:
     def record(self, name: str) -> ImageRecord | None:
         """With the changes that are still being saved. None if there is no such image."""
         unsaved = self.writes.unsaved(name)  # taken first, or a save could fall between the two
+        has_unsaved_draft = name in self._unsaved_drafts
         if not self._study.index.has(name):
             return None
         record = self._study.record(name)
+        if has_unsaved_draft and record.origin is None:
+            record = record._replace(status=record.status._replace(origin=Origin.MODEL))
         for write in unsaved:
             record = record._replace(**write.shown)
         return record
@@ -213,8 +217,14 @@ class Review:
         is_new = document.draft is None or document.draft.model_id != draft.model_id
         if not (is_new and document.offer_draft(draft)):
             return False
-        save = partial(self._study.save_draft, image.source, draft)
-        self.writes.submit(Write(save, image.name, is_work=False))
+        source = image.source
+
+        def save() -> None:
+            self._study.save_draft(source, draft)
+            self._unsaved_drafts.discard(source.name)
+
+        self._unsaved_drafts.add(source.name)
+        self.writes.submit(Write(save, source.name, is_work=False))
         return True
 
     def save_draft(self, source: SourceImage, draft: Draft) -> None:

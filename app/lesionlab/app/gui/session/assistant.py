@@ -113,8 +113,7 @@ class Assistant(QObject):
         draft = Draft(analysis.prediction, manifest.id, manifest.name)
         if self._session.review.offer_draft(image.working, draft):
             image.has_been_painted = False
-            if record := self._session.listing.get(image.name):
-                self._session.listing.update([record._replace(status=image.document.status)])
+            self._session.show_at_once([image.name])
             if image is self._session.image:
                 self._forget_clicks()
         if image is self._session.image:
