@@ -19,7 +19,8 @@ pytestmark = pytest.mark.skipif("LESIONLAB_DATA" not in os.environ, reason="need
 
 
 @pytest.mark.parametrize(
-    ("name", "floor"), [("polyp/kvasir/test", 0.90), ("skin/isic2017/val", 0.83)]
+    ("name", "floor"),
+    [("polyp/kvasir/test", 0.90), ("skin/isic2017/val", 0.83), ("new-site/polypgen/val", 0.73)],
 )
 def test_segment_reaches_its_floor(run, tmp_path, name, floor):
     assert run("segment", DATA / name / "images", "-o", tmp_path / "out")[0] == 0
@@ -29,6 +30,11 @@ def test_segment_reaches_its_floor(run, tmp_path, name, floor):
         ]
         >= floor
     )
+
+
+def test_most_frames_without_a_polyp_get_no_mask(run, tmp_path):
+    assert run("segment", DATA / "polyp/polyp-free/val/images", "-o", tmp_path / "out")[0] == 0
+    assert np.mean([row["lesions"] != "0" for row in read_csv(tmp_path / "out/results.csv")]) < 0.2
 
 
 def test_the_scorer_reproduces_pranets_published_figures(run):

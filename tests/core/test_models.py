@@ -99,7 +99,7 @@ def test_damaged_and_newer_models_are_refused_with_the_cause(tiny_model, tmp_pat
         Model.at(folder)
 
 
-@pytest.mark.parametrize("name", ["model-v1", "model-v2", "model-v3"])
+@pytest.mark.parametrize("name", ["model-v1", "model-v2", "model-v3", "model-v4"])
 def test_a_model_of_each_format_still_segments(name):
     model = Model.at(FIXTURES / name)
     pixels, truth = picture(0)

@@ -10,7 +10,7 @@ from tests.helpers import SIZE, load, picture
 
 def test_an_unlikely_lesion_is_dashed_until_one_key_takes_it(launch, folder, monkeypatch):
     with monkeypatch.context() as patched:
-        patched.setattr(looks, "lesion_probability", lambda _: 0.01)
+        patched.setattr(looks, "lesion_probability", lambda _: 0.001)
         user = launch(folder)
         assert user.window.close()
     user = launch(folder)  # the stored draft is still an unlikely one

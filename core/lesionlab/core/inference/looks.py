@@ -11,8 +11,8 @@ from lesionlab.core.masks.arrays import Floats
 from lesionlab.core.prediction import soft_dice, without_specks
 
 FEATURE_LEVELS = 3
-SURE_OUTLINE = 0.95
-SURE_PRESENCE = 3.0  # a logit
+SURE_OUTLINE = 0.96
+SURE_PRESENCE = 2.0  # a logit
 SECOND_LOOK_WEIGHT = 0.65
 CANDIDATE_PEAK, WIDENING_BY_DOUBT, MAX_WIDENING = 2.0, 4.0, 2.5  # logits
 

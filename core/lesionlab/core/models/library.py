@@ -16,7 +16,11 @@ from lesionlab.core.system.locations import cache, home, resource
 
 DEFAULT_MODEL = "m2unet"
 # Earlier releases bundled these, and studies and fine-tuned models still hold their ids.
-RETIRED_MODELS = {"92285faa7587e0ac": "m2unet"}
+RETIRED_MODELS = {
+    "92285faa7587e0ac": "m2unet",
+    "d57f7281f8bd86f9": "m2unet",
+    "6b61d1633f991750": "ds-transunet",
+}
 ARCHIVE_SUFFIX = ".lesionlab-model"
 MAX_ARCHIVE_BYTES = 2 << 30
 MODEL_FILES = (
