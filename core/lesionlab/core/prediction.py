@@ -14,7 +14,7 @@ from lesionlab.core.masks.geometry import Box
 from lesionlab.core.masks.outlines import bounds
 
 DEFAULT_THRESHOLD = 0.5
-UNLIKELY = 0.2  # under this probability of a lesion, a draft is empty
+UNLIKELY = 0.15  # under this probability of a lesion, a draft is empty
 OUTSIDE_VIEW = -20.0
 PROBABILITY_KEY = "lesion_probability"
 MAX_SPECK_SHARE = 0.0005

@@ -11,10 +11,11 @@ from lesionlab.core.masks.arrays import Floats
 from lesionlab.core.prediction import soft_dice, without_specks
 
 FEATURE_LEVELS = 3
-SURE_OUTLINE = 0.96
+SURE_OUTLINE, SURE_LARGE_OUTLINE = 0.96, 0.93
+LARGE_SHARE = 0.1  # of the view
 SURE_PRESENCE = 2.0  # a logit
-SECOND_LOOK_WEIGHT = 0.65
-CANDIDATE_PEAK, WIDENING_BY_DOUBT, MAX_WIDENING = 2.0, 4.0, 2.5  # logits
+SECOND_LOOK_WEIGHT = 0.55
+CANDIDATE_PEAK, WIDENING_BY_DOUBT, MAX_WIDENING = 2.0, 6.0, 2.5  # logits
 
 
 class Look(NamedTuple):
@@ -33,7 +34,9 @@ class Look(NamedTuple):
 def is_enough(first: Look) -> bool:
     """Whether it shows a lesion so plainly that a larger input would change little."""
     is_there = first.presence is None or first.presence >= SURE_PRESENCE
-    return is_there and soft_dice(first.logits) >= SURE_OUTLINE
+    is_large = (first.logits > 0).mean() > LARGE_SHARE
+    sure = SURE_LARGE_OUTLINE if is_large else SURE_OUTLINE
+    return is_there and soft_dice(first.logits) >= sure
 
 
 def combined(first: Look, second: Look) -> Look:
@@ -41,7 +44,7 @@ def combined(first: Look, second: Look) -> Look:
     weight, logits = SECOND_LOOK_WEIGHT, cv2.resize(first.logits, second.logits.shape)
     presence = None
     if first.presence is not None and second.presence is not None:
-        presence = (1 - weight) * first.presence + weight * second.presence
+        presence = max(first.presence, second.presence)  # a miss is worse than a false lesion
     return Look((1 - weight) * logits + weight * second.logits, presence)
 
 
