@@ -9,6 +9,7 @@ from lesionlab.core.inference.torch_runtime import TorchRuntime
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.geometry import Box
 from lesionlab.core.masks.metrics import dice
+from lesionlab.core.masks.outlines import largest_first
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.weights import load_network
 from lesionlab.core.prediction import UNLIKELY, Prediction, from_bytes_grid, to_bytes_grid
@@ -109,6 +110,12 @@ def test_an_unlikely_draft_is_empty_and_keeps_its_candidate_when_stored(probabil
     assert stored.mask().any() == (probability >= UNLIKELY)
     assert np.array_equal(stored.probabilities() >= 128, made.mask())
     assert 0 <= stored.confidence == made.confidence <= 1
+
+
+def test_a_faint_candidate_is_one_small_area():
+    noise = np.random.default_rng(0).normal(-7, 0.5, (48, 48)).astype(np.float32)
+    inside = (looks.outline_of(looks.Look(noise, -6.0)) > 0).view(np.uint8)
+    assert len(largest_first(inside)) == 1 and inside.mean() < 0.05
 
 
 def test_confidence_is_lowest_where_presence_is_in_doubt():

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lesionlab.core.masks.arrays import Floats
-from lesionlab.core.prediction import soft_dice, without_specks
+from lesionlab.core.prediction import UNLIKELY, soft_dice, without_specks
 
 FEATURE_LEVELS = 3
 SURE_OUTLINE, SURE_LARGE_OUTLINE = 0.96, 0.93
@@ -16,6 +16,7 @@ LARGE_SHARE = 0.1  # of the view
 SURE_PRESENCE = 2.0  # a logit
 SECOND_LOOK_WEIGHT = 0.55
 CANDIDATE_PEAK, WIDENING_BY_DOUBT, MAX_WIDENING = 2.0, 6.0, 2.5  # logits
+MAX_FAINT_SHARE, MIN_FAINT_PEAK = 0.05, 0.75
 
 
 class Look(NamedTuple):
@@ -53,11 +54,23 @@ def outline_of(look: Look) -> Floats:
 
     In doubt a network draws too little, so the outline also widens with the doubt.
     """
-    logits = look.logits
-    if look.presence is not None:
+    logits, probability = look.logits, lesion_probability(look)
+    if probability is not None:
         widening = min(MAX_WIDENING, WIDENING_BY_DOUBT * (1 - soft_dice(logits)))
         logits = logits + np.float32(max(widening, CANDIDATE_PEAK - logits.max()))
+        if probability < UNLIKELY:
+            return _likeliest_spot(logits, is_faint=look.logits.max() < 0)
     return without_specks(logits)
+
+
+def _likeliest_spot(logits: Floats, *, is_faint: bool) -> Floats:
+    """One area only. Raised from almost nothing, an outline would wander over the whole view."""
+    if is_faint:
+        level = np.quantile(logits, 1 - MAX_FAINT_SHARE).clip(0, logits.max() - MIN_FAINT_PEAK)
+        logits = logits - np.float32(level)
+    numbered = cv2.connectedComponents((logits > 0).view(np.uint8))[1]
+    is_other = (numbered > 0) & (numbered != numbered.flat[logits.argmax()])
+    return np.where(is_other, np.float32(-1), logits)
 
 
 def lesion_probability(look: Look) -> float | None:
