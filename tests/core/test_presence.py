@@ -100,6 +100,15 @@ def test_fine_tuning_trains_presence_and_keeps_both_sizes(model, tmp_path, run):
     assert not torch.equal(before.peak_weight, after.peak_weight)
 
 
+def test_fine_tuning_on_lesions_alone_does_not_teach_that_there_always_is_one(model, tmp_path, run):
+    data = make_dataset(tmp_path / "in", range(4))
+    assert run("finetune", data, "--model", model.folder, "-o", tmp_path / "tuned")[0] == 0
+    tuned = Model.at(tmp_path / "tuned")
+    before, after = (load_network(each.folder, each.manifest).presence for each in (model, tuned))
+    assert torch.equal(before.judge[2].bias, after.judge[2].bias)
+    assert Predictor.start(tuned).predict(Picture.of(plain_tissue(0))).is_unlikely
+
+
 @given(strategies.floats(0, 1), strategies.integers(0, 1000))
 def test_an_unlikely_draft_is_empty_and_keeps_its_candidate_when_stored(probability, seed):
     faint = np.random.default_rng(seed).normal(-9, 2, (12, 12)).astype(np.float32)

@@ -11,7 +11,7 @@ import torch
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.finetuning import holdout
 from lesionlab.core.finetuning.material import Item, gather, how_many_more
-from lesionlab.core.finetuning.plan import plan, with_half_the_batch
+from lesionlab.core.finetuning.plan import plan, with_half_the_batch, without_presence_loss
 from lesionlab.core.finetuning.report import Case, report_path, write_report
 from lesionlab.core.finetuning.verdict import Judged, Verdict, judge
 from lesionlab.core.inference.devices import choose_device
@@ -33,6 +33,8 @@ from lesionlab.core.training.run import Run, check_output, train
 
 NEW_KIND_DICE = 0.55  # below this on the training images, the model has not met their kind
 PROBED_IMAGES = 24
+COUNTED_IMAGES = 200
+MIN_SHARE_OF_EACH_ANSWER = 0.15
 MIN_BATCH_SIZE = 2
 CHANCE_SIDE = 128
 
@@ -61,6 +63,7 @@ def finetune(
     items, chosen = _choose(request, say)
     training = [items[index].example for index in chosen.training]
     new_kind = _is_new_kind(request.parent, training)
+    teaches_presence = new_kind or _has_both_answers(training)
     held_out = [(group, items[i]) for group, members in enumerate(chosen.held_out) for i in members]
     say(f"Training on {len(training)} images; {len(held_out)} are kept for the verdict.")
     results: list[Result] = []
@@ -88,6 +91,8 @@ def finetune(
             new_kind=new_kind,
             thorough=request.thorough,
         )
+        if not teaches_presence:
+            recipe = without_presence_loss(recipe)
         return Run(recipe, [Pool("", training, ())], request.parent, device)
 
     run = planned(device)
@@ -174,6 +179,13 @@ def _is_new_kind(parent: Model, training: Sequence[Example]) -> bool:
         if (truth := example.read_mask()).any()
     ]
     return bool(scores) and float(np.mean(scores)) < NEW_KIND_DICE
+
+
+def _has_both_answers(training: Sequence[Example]) -> bool:
+    """From lesions alone, a model would learn that every image has one."""
+    counted = training[:: max(1, len(training) // COUNTED_IMAGES)]
+    share = float(np.mean([example.read_mask().any() for example in counted]))
+    return min(share, 1 - share) >= MIN_SHARE_OF_EACH_ANSWER
 
 
 def _compare(old: Model, new: Model, held_out: Sequence[tuple[int, Item]]) -> list[Case]:

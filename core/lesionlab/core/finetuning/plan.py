@@ -41,6 +41,10 @@ def plan(
     ).at_its_own_sizes()
 
 
+def without_presence_loss(recipe: Recipe) -> Recipe:
+    return replace(recipe, schedule=replace(recipe.schedule, presence_weight=0))
+
+
 def with_half_the_batch(recipe: Recipe) -> Recipe:
     schedule = recipe.schedule
     halved = replace(schedule, batch_size=schedule.batch_size // 2, steps=schedule.steps * 2)

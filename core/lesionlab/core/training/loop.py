@@ -21,7 +21,7 @@ from lesionlab.core.models.hybrid import GlobalStages
 from lesionlab.core.models.network import Network
 from lesionlab.core.prediction import UNLIKELY
 from lesionlab.core.training.batches import Batches, Pool, load_square
-from lesionlab.core.training.losses import LOSSES, distillation, total_loss
+from lesionlab.core.training.losses import distillation, total_loss
 from lesionlab.core.training.progress import Progress
 from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe, Schedule
@@ -96,9 +96,7 @@ class Trainer:
         images = images.to(self._device, non_blocking=True)
         with mixed_precision(self._device):
             output = self._in_step.train()(images)
-        loss = total_loss(
-            output, self._network.head_weights, target.to(self._device), LOSSES[schedule.loss]
-        )
+        loss = total_loss(output, self._network.head_weights, target.to(self._device), schedule)
         if self._teachers:
             loss = loss + distillation(output.logits, self._taught(images))
         if not loss.isfinite():

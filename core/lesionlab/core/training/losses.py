@@ -8,25 +8,26 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lesionlab.core.models.network import NetworkOutput
+from lesionlab.core.training.recipe import Schedule
 
 EDGE_WINDOW = 31
 EDGE_WEIGHT = 5
 JACCARD_SMOOTHING = 0.7
 TEMPERATURE = 3.0
-PRESENCE_WEIGHT = 0.3
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 def total_loss(
-    output: NetworkOutput, head_weights: Sequence[float], target: Tensor, measure: Loss
+    output: NetworkOutput, head_weights: Sequence[float], target: Tensor, schedule: Schedule
 ) -> Tensor:
+    measure: Loss = LOSSES[schedule.loss]
     losses = []
     if output.presence is not None:
         measure = partial(_gentle_on_empty_masks, measure)
         wanted = has_lesions(target).float()
         entropy = F.binary_cross_entropy_with_logits(output.presence.float(), wanted)
-        losses.append(PRESENCE_WEIGHT * entropy)
+        losses.append(schedule.presence_weight * entropy)
     for weight, logits in zip(head_weights, (output.logits, *output.auxiliary), strict=True):
         losses.append(weight * measure(logits, target))
     return torch.stack(losses).sum()

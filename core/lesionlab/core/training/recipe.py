@@ -53,6 +53,7 @@ class Schedule(Section, frozen=True):
     batch_size: Count = 8
     optimiser: Literal["adamw", "sgd"] = "adamw"
     loss: Literal["iou+bce", "jaccard"] = "iou+bce"
+    presence_weight: Share = 0.3
     encoder_rate: Positive = 1.5e-4
     decoder_rate: Positive = 1.5e-3
     frozen: tuple[str, ...] = ()
