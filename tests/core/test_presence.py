@@ -19,12 +19,12 @@ from tests.helpers import load, make_dataset, picture, read_csv, save
 
 RECIPE = """
 name = "presence"
-calibration_views = 64
+calibration_views = 200
 start.model = "MODEL"
 network.presence = true
 preprocessing = {size = 96, first_size = 64}
-augmentation = {paste = 0.15, beside_lesion = 0.1, corner_box = 0.2, scales = [0.67, 1]}
-schedule = {steps = 120, encoder_rate = 1e-3, decoder_rate = 4e-3, averaging = 0.9}
+augmentation = {paste = 0.05, beside_lesion = 0.05, corner_box = 0.1, scales = [0.67, 1]}
+schedule = {steps = 300, encoder_rate = 2e-3, decoder_rate = 6e-3, averaging = 0.9}
 data = [
     {path = "with", validation = 0.2},
     {path = "without", validation = 0.2, donors = ["with"]},
