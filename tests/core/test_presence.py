@@ -23,7 +23,7 @@ calibration_views = 200
 start.model = "MODEL"
 network.presence = true
 preprocessing = {size = 96, first_size = 64}
-augmentation = {paste = 0.05, beside_lesion = 0.05, corner_box = 0.1, scales = [0.67, 1]}
+augmentation = {geometry = 0.5, zoom = [0.9, 1.2], colour = 0.3, sharpness = 0, scales = [0.67, 1]}
 schedule = {steps = 300, encoder_rate = 2e-3, decoder_rate = 6e-3, averaging = 0.9}
 data = [
     {path = "with", validation = 0.2},
@@ -64,11 +64,8 @@ def test_a_model_that_gains_presence_leaves_plain_tissue_empty(model, tiny_model
     assert run("segment", images, "-o", tmp_path / "out", "--model", model.folder)[0] == 0
     for row in read_csv(tmp_path / "out/results.csv"):
         has_lesion = not row["image"].startswith("free")
-        probability = float(row["lesion_probability"])
-        assert (probability > 0.5) == has_lesion
-        assert load(tmp_path / "out" / row["mask"]).any() == (probability >= UNLIKELY)
-    # So small a model stays in some doubt about mucosa, but not about skin.
-    assert not any(load(tmp_path / f"out/masks/free-{seed}.png").any() for seed in (0, 2))
+        assert (float(row["lesion_probability"]) > 0.5) == has_lesion
+        assert load(tmp_path / "out" / row["mask"]).any() == has_lesion
     assert run("segment", images, "-o", tmp_path / "plain", "--model", tiny_model)[0] == 0
     assert {row["lesion_probability"] for row in read_csv(tmp_path / "plain/results.csv")} == {""}
 
