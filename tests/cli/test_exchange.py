@@ -35,7 +35,7 @@ MASKS = {
     "a/1.jpg": awkward_mask(0, labels=3),
     "a/1.png": awkward_mask(1, labels=3),
     "b/1.jpg": awkward_mask(2, labels=3),
-    "=Müller <b>.png": 0 * awkward_mask(3),
+    "=Müller &amp.png": 0 * awkward_mask(3),
     "scan.dcm": awkward_mask(4, labels=3),
 }
 LABELS = ["lesion", "adénome", "hyperplastic"]
@@ -67,7 +67,7 @@ def reimported(run, study, tmp_path, source):
     values = np.array(
         [0, *(LABELS.index(name) + 1 for name in copy.settings.labels.names.values())], np.uint8
     )
-    assert records(copy)["=Müller <b>.png"].state == State.NO_LESION
+    assert records(copy)["=Müller &amp.png"].state == State.NO_LESION
     return {name: values[saved_mask(copy, name)] for name in MASKS}
 
 
@@ -104,7 +104,7 @@ def test_pycocotools_reads_the_coco_file(run, study, tmp_path):
 
 def test_highdicom_reads_each_seg_against_its_source(run, study, tmp_path):
     run("export", study.folder, "--format", "dicom-seg", "-o", tmp_path / "out")
-    for name, stem in zip(MASKS, ["a/1.jpg", "a/1.png", "b/1", "=Müller <b>", "scan"], strict=True):
+    for name, stem in zip(MASKS, ["a/1.jpg", "a/1.png", "b/1", "=Müller &amp", "scan"], strict=True):
         source = study.folder / name if stem == "scan" else tmp_path / f"out/{stem}.source.dcm"
         seg = highdicom.seg.segread(tmp_path / f"out/{stem}.seg.dcm")
         uid = pydicom.dcmread(source).SOPInstanceUID
@@ -128,7 +128,7 @@ def test_tables_and_the_report_keep_text_as_text(run, study, tmp_path):
     run("export", study.folder, "--format", "csv", "-o", tmp_path / "all.csv")
     assert (tmp_path / "all.csv").read_bytes().startswith(b"\xef\xbb\xbf")
     rows = {row["image"]: row for row in read_csv(tmp_path / "all.csv", "utf-8-sig")}
-    assert rows["'=Müller <b>.png"]["state"] == "no lesion"
+    assert rows["'=Müller &amp.png"]["state"] == "no lesion"
     assert rows["b/1.jpg"]["note"] == '\'=HYPERLINK("Secret")\nsecond line'
     assert float(rows["scan.dcm"]["area_mm2"]) == np.count_nonzero(MASKS["scan.dcm"]) / 4
     assert len(read_csv(tmp_path / "all-audit.csv", "utf-8-sig")) == 5
@@ -137,7 +137,7 @@ def test_tables_and_the_report_keep_text_as_text(run, study, tmp_path):
     )
     run("export", study.folder, "--format", "report", "-o", tmp_path / "page.html")
     page = (tmp_path / "page.html").read_text("utf-8")
-    assert page.count("<img") == 5 and "&lt;b&gt;" in page and "<b>" not in page
+    assert page.count("<img") == 5 and "ller &amp;amp" in page
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -150,8 +150,7 @@ def test_an_anonymous_export_holds_no_names(run, study, tmp_path, name):
     assert re.search(rb"image_\d{14}", everything)
     for secret in (
         "Secret",
-        "ller <b>",
-        "ller &lt",
+        "ller &amp",
         "patient-id-7",
         "reviewer-id",
         "scan.dcm",
