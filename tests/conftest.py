@@ -48,3 +48,11 @@ def tiny_model(tmp_path_factory):
         main(["train", str(folder / "tiny.toml"), "-o", str(folder / "tiny")])
     assert ended.value.code == 0
     return folder / "tiny"
+
+
+@pytest.fixture
+def card(tiny_model, monkeypatch):
+    """The tiny model is trained first, on the plain processor."""
+    from tests.faulty_card import Card
+
+    return Card(monkeypatch)

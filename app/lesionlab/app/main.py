@@ -30,6 +30,8 @@ QUIET_DEPENDENCIES = {
     "OPENCV_LOG_LEVEL": "OFF",
     "OPENCV_FFMPEG_LOGLEVEL": "-8",
 }
+# OpenMP's threads spin while they wait, and so run ten times slower once a core is shared.
+SHARE_THE_CORES = {"OMP_WAIT_POLICY": "PASSIVE"}
 HELP = """Outline lesions in endoscopy and dermoscopy images, review the masks, and fine-tune.
 
 A research tool, not a medical device. It does not diagnose.
@@ -113,9 +115,14 @@ for _name, _command in COMMANDS.items():
 
 
 def main(arguments: list[str] | None = None) -> None:
-    os.environ.update(QUIET_DEPENDENCIES | dict(os.environ))
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a file's name must not crash a summary
-        sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ.update(QUIET_DEPENDENCIES | SHARE_THE_CORES | dict(os.environ))
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a file's name must not crash a summary
+            # Into a pipe or a file, Windows writes a code page, which lacks most names.
+            is_code_page = os.name == "nt" and "PYTHONIOENCODING" not in os.environ
+            stream.reconfigure(
+                encoding="utf-8" if is_code_page else None, errors="backslashreplace"
+            )
     arguments = sys.argv[1:] if arguments is None else arguments
     if not arguments or not (arguments[0] in COMMANDS or arguments[0].startswith("-")):
         arguments = ["open", *arguments]

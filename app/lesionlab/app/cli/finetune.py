@@ -1,8 +1,6 @@
 """`lesionlab finetune`. The window's Fine-tune button runs this same command."""
 
-import os
 import sys
-import threading
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -11,8 +9,7 @@ import typer
 
 from lesionlab.app.cli.options import DeviceOption, ModelOption
 from lesionlab.app.cli.progress import say, training_bar
-
-BACKGROUND_NICENESS = 10
+from lesionlab.core.system.subprocesses import end_when_input_closes, lower_priority
 
 
 def finetune(
@@ -31,7 +28,8 @@ def finetune(
 ) -> None:
     """Train on reviewed masks, and say whether the new model is better."""
     if for_window:
-        _serve_window()
+        lower_priority()
+        end_when_input_closes()
     from lesionlab.core.finetuning import finetune as core
     from lesionlab.core.models.library import find_model
 
@@ -51,17 +49,3 @@ def _send(message: object) -> None:
 
     sys.stdout.buffer.write(msgspec.json.encode(message) + b"\n")
     sys.stdout.buffer.flush()
-
-
-def _serve_window() -> None:
-    """Yields the processor to the window, and ends when it does, even if it is killed."""
-    # Threads that spin while they wait run ten times slower once anything else wants a core.
-    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
-    if hasattr(os, "nice"):
-        os.nice(BACKGROUND_NICENESS)
-
-    def end_with_window() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os._exit(1)
-
-    threading.Thread(target=end_with_window, daemon=True).start()

@@ -1,12 +1,13 @@
 """`lesionlab train`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from lesionlab.app.cli.options import DeviceOption
-from lesionlab.app.cli.progress import training_bar
+from lesionlab.app.cli.progress import say, training_bar
 from lesionlab.core.errors import LesionLabError
 
 
@@ -25,6 +26,7 @@ def train(
     from lesionlab.core.models.library import find_model
     from lesionlab.core.system.locations import resource
     from lesionlab.core.training import run
+    from lesionlab.core.training.fallback import on_working_device
     from lesionlab.core.training.ranks import joined_ranks
     from lesionlab.core.training.recipe import find_recipe, read_recipe
     from lesionlab.core.training.sources import read_pool
@@ -47,5 +49,13 @@ def train(
             run.assist(job, output)
             return
         with training_bar() as report:
-            model = run.train(job, output, report)
+            if ranks.count > 1:  # no rank can change its device or precision alone
+                model = run.train(job, output, report)
+            else:
+                model = on_working_device(
+                    device,
+                    parent or find_model(None),
+                    lambda working: run.train(replace(job, device=working), output, report),
+                    say,
+                )
     print(f"The model is in {model.folder}.")

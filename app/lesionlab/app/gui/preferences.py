@@ -5,6 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QSettings
 
+from lesionlab.core.system.graphics_card import usable_gpu
 from lesionlab.core.system.locations import home
 
 MAX_RECENT = 8
@@ -26,3 +27,13 @@ def recent_folders() -> list[str]:
 def remember_folder(folder: Path) -> None:
     recent = dict.fromkeys([str(folder), *recent_folders()])
     settings().setValue("recent", "\n".join(list(recent)[:MAX_RECENT]))
+
+
+def chosen_device() -> str:
+    """A card that has gone since it was chosen leaves the choice to the program."""
+    device = str(settings().value("device", "auto"))
+    return device if device in ("cpu", usable_gpu()) else "auto"
+
+
+def remember_device(device: str) -> None:
+    settings().setValue("device", device)

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from importlib.metadata import version
 
-from lesionlab.core.inference.runtime import has_gpu_driver
+from lesionlab.core.system.graphics_card import has_nvidia_driver, how_to_use_the_card
 from lesionlab.core.system.locations import cache, home, resource
 from lesionlab.core.system.log import log_file
 
@@ -45,10 +45,10 @@ def _devices() -> Iterator[tuple[str, str]]:
         yield "GPU", f"{card.name}, {card.total_memory / 2**30:.0f} GB, {fast_dtype(device)}"
     elif device.type == "mps":
         yield "GPU", "Apple's"
-    elif not has_gpu_driver():
+    elif not has_nvidia_driver():
         yield "GPU", "not used, since there is no NVIDIA driver and no Apple GPU"
-    elif not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
-        yield "GPU", "not used, since this is a CPU build; the CUDA build would use it"
+    elif advice := how_to_use_the_card():
+        yield "GPU", f"not used, since this is a CPU build. {advice}"
     elif os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
         yield "GPU", "not used, since CUDA_VISIBLE_DEVICES hides it"
     else:

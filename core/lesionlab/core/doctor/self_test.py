@@ -12,6 +12,7 @@ import numpy as np
 from lesionlab.core import synthetic
 from lesionlab.core.editing.clicking import Click
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.inference.fallback import state_of
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.io.clips import open_clip
 from lesionlab.core.io.images import load_picture
@@ -32,13 +33,14 @@ def self_test() -> Iterator[tuple[str, bool, str]]:
     """Yields each check's name, whether it passed, and a remark."""
     checks: dict[str, Callable[[Path], str]] = {
         **{f"{m.manifest.name} drafts": partial(_draft, m) for m in list_models() if m.is_bundled},
+        "a new model gets its fast form": _deriving,
         "a study saves": _study,
         "DICOM opens": _dicom,
         "video opens": _video,
         "the model trains": _training,
     }
     for name, check in checks.items():
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
             try:
                 yield name, True, check(Path(folder))
             except Exception as error:
@@ -58,7 +60,24 @@ def _draft(model: Model, _: Path) -> str:
     score = dice(mask, TRUTH)
     _expect(score > MIN_DICE, f"Its mask is wrong: Dice {score:.2f}.")
     _expect(predictor.click(analysis, mask, [Click(9, 9, True)]).values.any(), "Clicks fail.")
-    return f"{predictor.runtime.description}, {1000 * took:.0f} ms, Dice {score:.2f}"
+    state = state_of(predictor.runtime)
+    is_slow = state.device == "cpu" and not state.description.startswith("OpenVINO")
+    _expect(not (is_slow and state.setback), f"The fast path is lost. {state.setback}")
+    remark = f"{state.description}, {1000 * took:.0f} ms, Dice {score:.2f}"
+    return f"{remark}. {state.setback}" if state.setback else remark
+
+
+def _deriving(folder: Path) -> str:
+    """Anew, since a cached or bundled form would hide that a fine-tuned model gets none."""
+    from lesionlab.core.inference.deriving import derive
+    from lesionlab.core.inference.openvino_runtime import OpenVinoRuntime
+
+    model = find_model(None)
+    derive(model, folder / "fast")
+    runtime = OpenVinoRuntime(model, for_batch=False, derived=folder / "fast")
+    score = dice(Predictor(model, runtime).predict(Picture.of(PIXELS)).mask(), TRUTH)
+    _expect(score > MIN_DICE, f"Its mask is wrong: Dice {score:.2f}.")
+    return f"{runtime.description}, Dice {score:.2f}"
 
 
 def _study(folder: Path) -> str:
@@ -107,18 +126,23 @@ def _is_alike(picture: Picture) -> bool:
 
 
 def _training(folder: Path) -> str:
+    import torch
     from msgspec.structs import replace
 
     from lesionlab.core.finetuning.plan import plan
-    from lesionlab.core.inference.devices import choose_device
     from lesionlab.core.io.datasets import Example
     from lesionlab.core.training.batches import Pool
+    from lesionlab.core.training.fallback import on_working_device
     from lesionlab.core.training.run import Run, train
 
     (folder / "image.png").write_bytes(encode(PIXELS, ".png"))
     pool = Pool("", [Example("image", "", folder / "image.png", lambda: TRUTH)], ())
-    parent, device = find_model(None), choose_device()
-    recipe = plan("self-test", parent, 1, device, new_kind=False, thorough=False)
-    recipe = replace(recipe, schedule=replace(recipe.schedule, steps=1, batch_size=2))
-    train(Run(recipe, [pool], parent, device), folder / "model", lambda _: None)
-    return f"one step on {device}"
+    parent, setbacks = find_model(None), list[str]()
+
+    def one_step(device: torch.device) -> str:
+        recipe = plan("self-test", parent, 1, device, new_kind=False, thorough=False)
+        recipe = replace(recipe, schedule=replace(recipe.schedule, steps=1, batch_size=2))
+        train(Run(recipe, [pool], parent, device), folder / "model", lambda _: None)
+        return f"one step on {device}"
+
+    return ". ".join([on_working_device("auto", parent, one_step, setbacks.append), *setbacks])

@@ -1,5 +1,6 @@
 """Fine-tuning: a recipe for the one training loop, then a verdict on images it never saw."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -28,6 +29,7 @@ from lesionlab.core.prediction import Prediction
 from lesionlab.core.study.study import Study
 from lesionlab.core.system.parallel import map_in_order
 from lesionlab.core.training.batches import Pool
+from lesionlab.core.training.fallback import on_working_device
 from lesionlab.core.training.progress import Progress
 from lesionlab.core.training.run import Run, check_output, train
 
@@ -37,6 +39,7 @@ COUNTED_IMAGES = 200
 MIN_SHARE_OF_EACH_ANSWER = 0.15
 MIN_BATCH_SIZE = 2
 CHANCE_SIDE = 128
+NO_MEMORY = re.compile("out of memory|DefaultCPUAllocator|bad.alloc")
 
 
 @dataclass(frozen=True)
@@ -59,7 +62,7 @@ def finetune(
     request: Request, progress: Callable[[Progress], None], say: Callable[[str], None]
 ) -> Result:
     _check(request)
-    device = choose_device(request.device)
+    choose_device(request.device)  # refuses a wrong name before the images are read
     items, chosen = _choose(request, say)
     training = [items[index].example for index in chosen.training]
     new_kind = _is_new_kind(request.parent, training)
@@ -95,16 +98,15 @@ def finetune(
             recipe = without_presence_loss(recipe)
         return Run(recipe, [Pool("", training, ())], request.parent, device)
 
-    run = planned(device)
-    while not _fitted_in_memory(run, request.output, progress, judge_model):
-        if run.recipe.schedule.batch_size > MIN_BATCH_SIZE:
+    def train_on(device: torch.device) -> None:
+        run = planned(device)
+        while not _fitted_in_memory(run, request.output, progress, judge_model):
+            if run.recipe.schedule.batch_size <= MIN_BATCH_SIZE:
+                raise MemoryError
             say("Out of memory: trying again with fewer images at a time.")
             run = replace(run, recipe=with_half_the_batch(run.recipe))
-        elif run.device.type != "cpu":
-            say("The graphics card is out of memory: training on the processor instead.")
-            run = planned(torch.device("cpu"))
-        else:
-            raise LesionLabError("There is not enough memory. Close other programs and try again.")
+
+    on_working_device(request.device, request.parent, train_on, say)
     return results[-1]
 
 
@@ -159,7 +161,7 @@ def _fitted_in_memory(
         train(run, output, progress, finish)
     except (MemoryError, RuntimeError) as error:
         # Only CUDA has an exception of its own; Apple's and the CPU's allocators use words.
-        if isinstance(error, MemoryError | torch.OutOfMemoryError) or "memory" in str(error):
+        if isinstance(error, MemoryError | torch.OutOfMemoryError) or NO_MEMORY.search(str(error)):
             return False
         raise
     return True

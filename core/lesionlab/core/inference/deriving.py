@@ -30,6 +30,6 @@ def derive(model: Model, folder: Path) -> None:
 
 
 def _save(module: nn.Module, inputs: list[Tensor], file: Path) -> None:
-    traced = torch.jit.trace(module, tuple(inputs), check_trace=False)  # type: ignore[no-untyped-call]
-    shapes = [list(each.shape) for each in inputs]
-    openvino.save_model(openvino.convert_model(traced, input=shapes, example_input=inputs), file)
+    program = torch.export.export(module, tuple(inputs))
+    shapes = [list(each.shape) for each in inputs]  # OpenVINO would leave them open, and be slower
+    openvino.save_model(openvino.convert_model(program, input=shapes), file)

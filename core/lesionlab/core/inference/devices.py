@@ -1,8 +1,14 @@
 """Which processor runs a network, and at what precision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import torch
 
 from lesionlab.core.errors import LesionLabError
+
+CPU = torch.device("cpu")
+_held_to_float32: set[torch.device] = set()
 
 
 def choose_device(name: str = "auto") -> torch.device:
@@ -19,12 +25,24 @@ def choose_device(name: str = "auto") -> torch.device:
 
 def fast_dtype(device: torch.device) -> torch.dtype:
     """Half precision only where the hardware has it: emulated, it is slower than float32."""
+    if device in _held_to_float32:
+        return torch.float32
     if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if native else torch.float16
     if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
         return torch.bfloat16
     return torch.float32
+
+
+@contextmanager
+def held_to_float32(device: torch.device) -> Iterator[None]:
+    """For every part of a training run at once, on a card whose half precision has failed."""
+    _held_to_float32.add(device)
+    try:
+        yield
+    finally:
+        _held_to_float32.discard(device)
 
 
 def mixed_precision(device: torch.device) -> torch.autocast:

@@ -1,9 +1,9 @@
 """Runs a model's derived form on the CPU, without importing torch."""
 
-import shutil
 import subprocess
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +11,24 @@ import numpy as np
 
 from lesionlab.core.inference.looks import Look
 from lesionlab.core.inference.quiet_openvino import openvino
+from lesionlab.core.io.atomic import remove_tree
 from lesionlab.core.masks.arrays import Floats
 from lesionlab.core.models.library import Model
 from lesionlab.core.system.parallel import batch_threads
 from lesionlab.core.system.subprocesses import own_command
 
-DERIVED_VERSION = 2  # raise it when the networks' code or `deriving` changes what is derived
+DERIVED_VERSION = 3  # raise it when the networks' code or `deriving` changes what is derived
 REFINER_FILE = "refiner.xml"
 SHIPPED_FOLDER = "fast"  # in a bundled model's folder, where a frozen build has derived it
 
 
 class OpenVinoRuntime:
-    def __init__(self, model: Model, *, for_batch: bool) -> None:
+    device = "cpu"
+
+    def __init__(self, model: Model, *, for_batch: bool, derived: Path | None = None) -> None:
         version = f"{DERIVED_VERSION}-{openvino.__version__.partition('-')[0]}"
-        folder = cached = model.cache_folder / version
-        if model.is_bundled and (model.folder / SHIPPED_FOLDER).exists():
+        folder = cached = derived or model.cache_folder / version
+        if not derived and model.is_bundled and (model.folder / SHIPPED_FOLDER).exists():
             folder, cached = model.folder / SHIPPED_FOLDER, cached.with_name(f"{version}-compiled")
         elif not folder.exists():
             _derive_apart(model, folder)
@@ -41,7 +44,8 @@ class OpenVinoRuntime:
         try:
             network = self._compile(network_file(size))
         except RuntimeError:
-            shutil.rmtree(cached, ignore_errors=True)  # damaged: the next start derives it anew
+            with suppress(OSError):
+                remove_tree(cached)  # damaged: the next start derives it anew
             raise
         # OpenVINO's bindings can deadlock when two threads make their very first call together.
         self.segment(np.zeros((1, size, size, 3), np.float32), with_features=False)
@@ -87,4 +91,5 @@ def _derive_apart(model: Model, folder: Path) -> None:
         check=False,
     )
     if not folder.exists():  # another process may have won the race to make it, which is as good
-        raise RuntimeError(done.stderr.decode(errors="replace").strip().rpartition("\n")[2])
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise RuntimeError(cause.removeprefix("Error: ") or f"exit status {done.returncode}")

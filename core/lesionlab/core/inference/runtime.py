@@ -1,58 +1,45 @@
 """Chooses what runs a model: torch on a GPU, and a form derived for OpenVINO on the CPU."""
 
-import ctypes
-import logging
 import os
-import platform
-import sys
-from collections.abc import Sequence
-from typing import Protocol
+from functools import partial
 
-from lesionlab.core.inference.looks import Look
-from lesionlab.core.masks.arrays import Floats
+from lesionlab.core.inference.fallback import FallbackRuntime, Option
+from lesionlab.core.inference.runtime_protocol import Runtime
 from lesionlab.core.models.library import Model
+from lesionlab.core.system.graphics_card import usable_gpu
 
-log = logging.getLogger(__name__)
-
-
-class Runtime(Protocol):
-    """Several threads may call one at once."""
-
-    description: str
-
-    def segment(self, image: Floats, with_features: bool) -> Look:
-        """Takes (1, S, S, 3), at any of the model's sizes."""
-
-    def refine(self, hints: Floats, features: Sequence[Floats]) -> Floats: ...
+__all__ = ["Runtime", "means_cpu", "start_runtime"]
 
 
 def start_runtime(model: Model, device: str, *, for_batch: bool) -> Runtime:
-    if os.environ.get("LESIONLAB_RUNTIME") != "torch" and means_cpu(device):
-        try:
-            from lesionlab.core.inference.openvino_runtime import OpenVinoRuntime
+    """Only under `auto` does the work move from a failing GPU to the CPU."""
+    options = []
+    if not means_cpu(device):
+        from lesionlab.core.inference.gpu_trial import gpu_options
 
-            return OpenVinoRuntime(model, for_batch=for_batch)
-        except (ImportError, OSError, RuntimeError) as error:
-            log.warning("The fast CPU path did not start, so torch is used: %s", error)
-    from lesionlab.core.inference.torch_runtime import TorchRuntime
-
-    return TorchRuntime(model, device)
+        options += gpu_options(model, device)
+    if device in ("auto", "cpu"):
+        if os.environ.get("LESIONLAB_RUNTIME") != "torch":
+            options.append(Option("the processor", partial(_openvino, model, for_batch)))
+        options.append(Option("the processor's slow path", partial(_torch_on_cpu, model)))
+    return FallbackRuntime(options)
 
 
 def means_cpu(device: str) -> bool:
-    if device != "auto" or not has_gpu_driver():
+    if device != "auto" or not usable_gpu():
         return device in ("auto", "cpu")
-    from lesionlab.core.inference.devices import choose_device
+    from lesionlab.core.inference import devices
 
-    return choose_device().type == "cpu"
+    return devices.choose_device() == devices.CPU
 
 
-def has_gpu_driver() -> bool:
-    """Spares a computer with no GPU driver the seconds that importing torch takes."""
-    if sys.platform == "darwin":
-        return platform.machine() == "arm64"
-    try:
-        ctypes.CDLL("nvcuda.dll" if os.name == "nt" else "libcuda.so.1")
-    except OSError:
-        return False
-    return True
+def _openvino(model: Model, for_batch: bool) -> Runtime:
+    from lesionlab.core.inference.openvino_runtime import OpenVinoRuntime
+
+    return OpenVinoRuntime(model, for_batch=for_batch)
+
+
+def _torch_on_cpu(model: Model) -> Runtime:
+    from lesionlab.core.inference.torch_runtime import TorchRuntime
+
+    return TorchRuntime(model, "cpu")

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -10,7 +11,7 @@ from torch import Tensor, nn
 
 from lesionlab.core.inference.batching import Batcher
 from lesionlab.core.inference.cuda_graphs import Forward, Graphed
-from lesionlab.core.inference.devices import choose_device, fast_dtype, mixed_precision
+from lesionlab.core.inference.devices import fast_dtype, mixed_precision
 from lesionlab.core.inference.looks import FEATURE_LEVELS, Look
 from lesionlab.core.masks.arrays import Floats
 from lesionlab.core.models.library import Model
@@ -34,8 +35,8 @@ class FlatOutputs(nn.Module):
 
 
 class TorchRuntime:
-    def __init__(self, model: Model, device: str) -> None:
-        self._device = choose_device(device)
+    def __init__(self, model: Model, device: str | torch.device, *, float32: bool = False) -> None:
+        self._device, self._float32 = torch.device(device), float32
         self._network = FlatOutputs(load_network(model.folder, model.manifest)).to(self._device)
         refiner = load_refiner(model.folder, model.manifest)
         self._refiner = refiner and refiner.to(self._device)
@@ -46,7 +47,9 @@ class TorchRuntime:
         for size in model.manifest.preprocessing.sizes:
             forward: Forward = Graphed(self._eager, self._device) if is_cuda else self._eager
             self._batchers[size] = Batcher(partial(self._segment_batch, forward), largest)
-        self.description = f"torch on {self._device}, {fast_dtype(self._device)}"
+        precision = torch.float32 if float32 else fast_dtype(self._device)
+        self.device = str(self._device)
+        self.description = f"torch on {self._device}, {str(precision).removeprefix('torch.')}"
 
     def segment(self, image: Floats, with_features: bool) -> Look:
         return self._batchers[image.shape[1]]((image, with_features))
@@ -72,6 +75,6 @@ class TorchRuntime:
         ]
 
     def _eager(self, images: Tensor) -> list[Tensor]:
-        with mixed_precision(self._device):
+        with nullcontext() if self._float32 else mixed_precision(self._device):
             outputs = self._network(images.to(self._device))
         return [each.float() for each in outputs]

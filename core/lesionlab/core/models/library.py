@@ -1,7 +1,7 @@
 """The models on this computer: the bundled ones, and those that the user made or was given."""
 
-import shutil
 import zipfile
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.io.atomic import replacing
+from lesionlab.core.io.atomic import remove_tree, replacing
 from lesionlab.core.models import manifest as layout
 from lesionlab.core.models.manifest import Manifest, check_weights, read_manifest, write_manifest
 from lesionlab.core.system.locations import cache, home, resource
@@ -101,8 +101,9 @@ def rename_model(model: Model, name: str) -> None:
 
 def delete_model(model: Model) -> None:
     _check_is_users(model)
-    shutil.rmtree(model.folder)
-    shutil.rmtree(model.cache_folder, ignore_errors=True)
+    remove_tree(model.folder)
+    with suppress(OSError):  # a model that never ran has none
+        remove_tree(model.cache_folder)
 
 
 def export_model(model: Model, target: Path) -> None:

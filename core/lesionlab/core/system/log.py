@@ -25,6 +25,9 @@ def start_logging() -> None:
     for earlier in log.handlers:
         earlier.close()
     log.handlers = [handler]
+    # Why a model runs more slowly than it might is said on standard error too.
+    assert logging.lastResort
+    logging.getLogger("lesionlab.core.inference").handlers = [logging.lastResort]
 
 
 def describe(error: BaseException) -> str:

@@ -30,6 +30,10 @@ MAX_GRADIENT_NORM = 2.0
 SGD_MOMENTUM = 0.9
 
 
+class DivergedError(LesionLabError):
+    """The loss is not a number, which the rates or a card's half precision can cause."""
+
+
 class Trainer:
     """Trains `network`, keeps a running average of its weights, and the best average so far."""
 
@@ -100,7 +104,7 @@ class Trainer:
         if self._teachers:
             loss = loss + distillation(output.logits, self._taught(images))
         if not loss.isfinite():
-            raise LesionLabError(f"Training diverged at step {self._step}. Lower the rates.")
+            raise DivergedError(f"Training diverged at step {self._step}. Lower the rates.")
         torch.autograd.backward(self._scaler.scale(loss))
         self._scaler.unscale_(self._optimiser)
         torch.nn.utils.clip_grad_norm_(self._network.parameters(), MAX_GRADIENT_NORM)
@@ -162,7 +166,8 @@ class Trainer:
             self._step, self._best_step, self._best_score, scaler = msgspec.json.decode(
                 stored.metadata()["counters"]
             )
-        self._scaler.load_state_dict(scaler)
+        if scaler:  # empty unless it was saved in float16
+            self._scaler.load_state_dict(scaler)
         tensors = safetensors.torch.load_file(checkpoint)
         parameters = [each for group in self._optimiser.param_groups for each in group["params"]]
         for name in [name for name in tensors if name.startswith("optimiser.")]:

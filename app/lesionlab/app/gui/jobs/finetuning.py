@@ -31,9 +31,10 @@ class FineTuning(QObject):
     def is_running(self) -> bool:
         return self._process.state() != QProcess.ProcessState.NotRunning
 
-    def start(self, folders: Sequence[Path], parent: Model, *, thorough: bool) -> None:
+    def start(self, folders: Sequence[Path], parent: Model, device: str, *, thorough: bool) -> None:
         self._output = next_model_folder()
         arguments = [*folders, "-o", self._output, "--model", parent.folder, "--for-window"]
+        arguments += ["--device", device]
         if thorough:
             arguments.append("--thorough")
         program, *words = own_command("finetune", *arguments)

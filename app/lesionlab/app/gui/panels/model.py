@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.finetuning import FineTuning
 from lesionlab.app.gui.panels.curve import Curve
+from lesionlab.app.gui.panels.device import DevicePanel
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import (
@@ -31,6 +32,7 @@ class ModelPanel(QWidget):
         self._session, self._assistant, self.job = session, assistant, FineTuning(self)
         self._models: list[Model] = []
         self._new: Model | None = None
+        self._last_message = ""  # stays under the progress, since it may say why a card is not used
         self.other_folders: list[Path] = []
         self.model = choice("Model", [])
         self.back_button = button("Go back to the earlier model", self._go_back, "undo")
@@ -45,6 +47,7 @@ class ModelPanel(QWidget):
         )
         self.use_button = button("Use the new model", self._use_new)
         self.report_button = button("See the comparison", self._show_report)
+        self.device = DevicePanel(assistant)
         self.setLayout(
             column(
                 *(self.model, self.back_button),
@@ -57,12 +60,13 @@ class ModelPanel(QWidget):
                     self.report_button,
                 ),
                 None,
+                self.device,
             )
         )
         self.model.activated.connect(lambda place: assistant.use(self._models[place]))
         assistant.model_changed.connect(self._refresh)
         self.job.progressed.connect(self._progressed)
-        self.job.message.connect(self.status.setText)
+        self.job.message.connect(self._told)
         self.job.failed.connect(self._ended)
         self.job.succeeded.connect(self._succeeded)
         self._refresh()
@@ -80,7 +84,8 @@ class ModelPanel(QWidget):
         self._new, self.curve.points = None, []
         self.status.setText("Getting ready. You can go on reviewing.")
         folders = [session.review.folder, *self.other_folders]
-        self.job.start(folders, self._assistant.model, thorough=self.thorough.isChecked())
+        model, device = self._assistant.model, self._assistant.inference.device
+        self.job.start(folders, model, device, thorough=self.thorough.isChecked())
         self._refresh()
 
     def _refresh(self) -> None:
@@ -112,12 +117,15 @@ class ModelPanel(QWidget):
             names = ", ".join(each.name for each in self.other_folders)
             self.status.setText(f"Fine-tuning will also learn from: {names}.")
 
+    def _told(self, message: str) -> None:
+        self._last_message = message
+        self.status.setText(message)
+
     def _progressed(self, progress: Progress) -> None:
         self.curve.add(progress.step / progress.steps, progress.loss)
         done = f"{progress.step / progress.steps:.0%} done"
-        self.status.setText(
-            f"{done}, {about(progress.seconds_left)} left. You can go on reviewing."
-        )
+        left = f"{about(progress.seconds_left)} left"
+        self.status.setText(f"{done}, {left}. You can go on reviewing.\n\n{self._last_message}")
 
     def _succeeded(self, model: Model) -> None:
         self._new = model

@@ -7,7 +7,9 @@ from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QFileDialog, QProgressBar, QSizePolicy, QWidget
 
 from lesionlab.app.gui.editor import Editor
+from lesionlab.app.gui.panels.device import device_name
 from lesionlab.app.gui.style.widgets import button, column, named, row, tell, text_label
+from lesionlab.core.inference.fallback import RuntimeState
 
 MESSAGE_MS = 8000
 SAVED_ELSEWHERE = (
@@ -33,8 +35,9 @@ class StatusPanel(QWidget):
         self.elsewhere_button = button("Save elsewhere…", self.save_elsewhere)
         self.elsewhere, self.colleagues = text_label(), text_label(wrap=False)
         self.elsewhere.setStyleSheet(NOTICE_STYLE)
+        self.device = text_label(wrap=False)
         line, warning = (
-            row(self.message, self.bar, self.stop_button, self.colleagues, self.saved),
+            row(self.message, self.bar, self.stop_button, self.colleagues, self.device, self.saved),
             row(self.alarm, self.elsewhere_button),
         )
         for each in (line, warning):
@@ -52,6 +55,7 @@ class StatusPanel(QWidget):
         self._session.colleagues_changed.connect(self._refresh)
         self._batch.changed.connect(self._refresh)
         self._batch.ended.connect(self._batch_ended)
+        editor.context.assistant.inference.runtime_changed.connect(self._show_runtime)
         self._show_hint()
         self._refresh()
 
@@ -75,6 +79,12 @@ class StatusPanel(QWidget):
         font.setBold(bold)
         self.message.setFont(font)
         self.message.setText(text)
+
+    def _show_runtime(self, state: RuntimeState) -> None:
+        self.device.setText(f"{device_name(state.device)}  ")
+        self.device.setToolTip("What runs the model. The Model tab lets you choose.")
+        if state.setback:
+            self.say(state.setback)
 
     def _batch_ended(self, message: str) -> None:
         if self._batch.failures:

@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, Signal
 
 from lesionlab.app.gui.jobs.inference_worker import CLICK, NEARBY, ON_SCREEN, InferenceWorker
 from lesionlab.app.gui.jobs.segment_all import SegmentAll
+from lesionlab.app.gui.preferences import remember_device
 from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.app.gui.session.session import Session
 from lesionlab.core.editing.clicking import Click
@@ -62,6 +63,13 @@ class Assistant(QObject):
             e for e in self._session.listing.records() if everything or e.draft_model_id
         )
         self.model_changed.emit()
+
+    def use_device(self, device: str) -> None:
+        """The drafts that are there stay. Those that failed are tried again."""
+        remember_device(device)
+        self.inference.device, self.problem = device, None
+        self.inference.ask(lambda _: None, None, self._failed, ON_SCREEN)
+        self._ask_about_nearby()
 
     def set_view(self, size: tuple[int, int], view: Box | None) -> None:
         """Redrafts the images of that size that no person has touched."""
