@@ -104,7 +104,9 @@ def test_pycocotools_reads_the_coco_file(run, study, tmp_path):
 
 def test_highdicom_reads_each_seg_against_its_source(run, study, tmp_path):
     run("export", study.folder, "--format", "dicom-seg", "-o", tmp_path / "out")
-    for name, stem in zip(MASKS, ["a/1.jpg", "a/1.png", "b/1", "=Müller &amp", "scan"], strict=True):
+    for name, stem in zip(
+        MASKS, ["a/1.jpg", "a/1.png", "b/1", "=Müller &amp", "scan"], strict=True
+    ):
         source = study.folder / name if stem == "scan" else tmp_path / f"out/{stem}.source.dcm"
         seg = highdicom.seg.segread(tmp_path / f"out/{stem}.seg.dcm")
         uid = pydicom.dcmread(source).SOPInstanceUID

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from lesionlab.app.cli import (
+    decode,
     derive,
     doctor,
     erase,
@@ -108,10 +109,12 @@ COMMANDS = {
     "erase": erase.erase,
     "models": models.models,
     "doctor": doctor.doctor,
-    "derive": derive.derive,
 }
+# The program runs these for itself.
+HIDDEN_COMMANDS = {"derive": derive.derive, "decode": decode.decode}
+COMMANDS |= HIDDEN_COMMANDS
 for _name, _command in COMMANDS.items():
-    program.command(_name, hidden=_name == "derive")(_command)  # type: ignore[type-var]
+    program.command(_name, hidden=_name in HIDDEN_COMMANDS)(_command)  # type: ignore[type-var]
 
 
 def main(arguments: list[str] | None = None) -> None:

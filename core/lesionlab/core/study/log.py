@@ -3,7 +3,6 @@
 So reading needs no lock, and whatever a crash or a sync client cuts short is only the last line.
 """
 
-import os
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 import msgspec
 
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.atomic import sync_file, sync_folder
 from lesionlab.core.study.places import BUFFER_BYTES, open_for_all
 from lesionlab.core.study.revisions import Blob, Change, Kind, Revision
 
@@ -105,13 +105,14 @@ class Log:
                 written.append(msgspec.structs.replace(revision, blob=blob))
                 offset += stream.write(data or b"")
             if offset > start:
-                stream.flush()
-                os.fsync(stream.fileno())
+                sync_file(stream)
         with open_for_all(self.path) as stream:
+            is_new = not stream.tell()
             for text in map(msgspec.json.encode, written):
                 stream.write(b"%08x %s\n" % (zlib.crc32(text), text))
-            stream.flush()
-            os.fsync(stream.fileno())
+            sync_file(stream)
+        if is_new:
+            sync_folder(self.path.parent)
         return written
 
     def blank(self, subjects: Collection[str]) -> None:
@@ -131,7 +132,7 @@ class Log:
                     for start, length in stretches:
                         file.seek(start)
                         file.write(BLANK * length)
-                    os.fsync(file.fileno())
+                    sync_file(file)
 
     def _data_files(self) -> Iterator[Path]:
         yield self.data_path

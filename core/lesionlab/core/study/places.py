@@ -8,7 +8,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from lesionlab.core.io.atomic import write_atomically
+from lesionlab.core.io.atomic import sync_folder, write_atomically
 from lesionlab.core.io.discovery import mark_as_output
 from lesionlab.core.study.revisions import FORMAT
 from lesionlab.core.system.locations import home
@@ -62,7 +62,9 @@ def write_version_file(place: Path) -> None:
 
 
 def make_for_all(folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
+    if not folder.is_dir():
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
     _share(folder, 0o3777)
 
 
