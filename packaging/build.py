@@ -8,39 +8,33 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
+import environments
 import installers
-from launch import ROOT, install_system_packages
+from environments import ROOT, run
 
 # PyPI's torch for Linux is a CUDA build of 5 GB. This one needs neither CUDA nor MKL.
-CONDA_PACKAGES = [
-    "python=3.11",
-    "pip",
-    "pytorch>=2.13",
-    "pytorch=*=cpu_generic*",
-    "torchvision=*=cpu*",
-]
-WINDOWS_CUDA_INDEX = "https://download.pytorch.org/whl/cu130"
-
-
-def run(*command: object) -> None:
-    subprocess.run(list(map(str, command)), check=True, cwd=ROOT)
+CONDA_LOCK = ROOT / "packaging/conda-torch.txt"
+WINDOWS_CUDA = "cu132"  # as in PyPI's torch for Linux; its torch for Windows has no CUDA
 
 
 def prepare_environment(folder: Path, *, cuda: bool) -> Path:
     """Returns its Python."""
-    python = folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-    install = [python, "-m", "pip", "install", "--quiet"]
-    if sys.platform != "linux" or cuda:
-        run(sys.executable, "-m", "venv", folder)
-    elif not python.exists():
+    options: list[object] = ["--reinstall-package", "lesionlab"]
+    if sys.platform == "linux" and not cuda:
         if not shutil.which("micromamba"):
             sys.exit("The CPU build for Linux needs micromamba, to get torch from conda-forge.")
-        run("micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", *CONDA_PACKAGES)
-    if os.name == "nt" and cuda:
-        run(*install, "torch", "torchvision", "--index-url", WINDOWS_CUDA_INDEX)
-    run(*install, "pyinstaller", ".")
+        if not folder.exists():
+            run("micromamba", "create", "-qy", "-p", folder, "-c", "conda-forge", "-f", CONDA_LOCK)
+        (folder / "from-conda.txt").write_text("torch\ntorchvision\n", "utf-8")
+        options += ["--excludes", folder.relative_to(ROOT) / "from-conda.txt"]
+    elif os.name == "nt" and cuda:
+        options += ["--torch-backend", WINDOWS_CUDA]
+    python = environments.make_environment(folder)
+    environments.install_locked("--python", python, *options, ".[build]")
     return python
 
 
@@ -58,24 +52,26 @@ def strip_conda_libraries(environment: Path) -> None:
             stripped.replace(library)
 
 
-def derive_fast_forms(python: Path, target: Path) -> None:
-    shutil.rmtree(target, ignore_errors=True)
+def freeze(python: Callable[..., None], work: Path, dist: Path) -> Path:
+    """Returns the program's folder."""
+    shutil.rmtree(work / "fast", ignore_errors=True)
     for model in (ROOT / "resources/lesionlab/resources/models").iterdir():
-        run(python, "-m", "lesionlab.app", "derive", model, target / model.name)
+        python("-m", "lesionlab.app", "derive", model, work / "fast" / model.name)
+    options = ["--noconfirm", "--log-level=WARN", "--workpath", work, "--distpath", dist]
+    python("-m", "PyInstaller", *options, "packaging/lesionlab.spec", "--", work)
+    return dist / "lesionlab"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cuda", action="store_true", help="include CUDA, for NVIDIA GPUs")
     cuda = parser.parse_args().cuda
-    if sys.platform == "linux":
-        install_system_packages()  # the build takes Qt's libraries from this system
+    environments.check_python()
+    environments.install_qt_libraries()  # the build takes them from this system
     work = ROOT / "build" / ("cuda" if cuda else "cpu")
     python = prepare_environment(work / "environment", cuda=cuda)
-    derive_fast_forms(python, work / "fast")
     strip_conda_libraries(work / "environment")
-    freeze = [python, "-m", "PyInstaller", "--noconfirm", "--log-level=WARN", "--workpath", work]
-    run(*freeze, "packaging/lesionlab.spec", "--", work)
+    freeze(partial(run, python), work, ROOT / "dist")
     for file in installers.make(ROOT / "dist", cuda=cuda):
         print(f"{file}: {file.stat().st_size / 1e6:.0f} MB")
 

@@ -9,26 +9,52 @@ import tempfile
 import tomllib
 from pathlib import Path
 
-from launch import QT_LIBRARIES, ROOT
+from environments import QT_LIBRARIES, ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 ICON = ROOT / "resources/lesionlab/resources/icon.png"
+# NSIS for Windows makes only 32-bit installers, and Wine without its 32-bit half runs none.
+NSIS_TARGET = "x86-unicode" if os.name == "nt" else "amd64-unicode"
 
 
 def make(dist: Path, *, cuda: bool) -> list[Path]:
     kind = "cuda" if cuda else "cpu"
-    stem = f"lesionlab-{PROJECT['version']}-{kind}-{platform.system()}-{platform.machine()}".lower()
+    stem = _stem(kind, f"{platform.system()}-{platform.machine()}")
     if sys.platform == "darwin":
         return [_disk_image(dist, dist / f"{stem}.dmg")]
+    if os.name == "nt" and cuda:  # it is more than the 2 GB that an NSIS installer holds
+        return [Path(shutil.make_archive(str(dist / stem), "zip", dist, "lesionlab"))]
     if os.name == "nt":
-        settings = [f"/DVersion={PROJECT['version']}", f"/O{dist}", f"/F{stem}"]
-        subprocess.run(["iscc", "/Q", *settings, ROOT / "packaging/lesionlab.iss"], check=True)
-        return [dist / f"{stem}.exe"]
+        return [windows_installer(dist / "lesionlab", dist, kind)]
     archive = dist / f"{stem}.tar.gz"
     subprocess.run(
         ["tar", "--owner=0", "--group=0", "-czf", archive, "-C", dist, "lesionlab"], check=True
     )
     return [archive, _debian_package(dist, dist / f"{stem}.deb")]
+
+
+def windows_installer(folder: Path, dist: Path, kind: str) -> Path:
+    """NSIS makes it on Linux as well as on Windows."""
+    dist.mkdir(exist_ok=True)
+    target = dist / f"{_stem(kind, 'windows-amd64')}.exe"
+    names = {
+        "VERSION": PROJECT["version"],
+        "SOURCE": folder / "*",
+        "KILOBYTES": _kilobytes(folder),
+        "OUTPUT": target,
+    }
+    settings = [f"-D{name}={value}" for name, value in names.items()]
+    script = ROOT / "packaging/lesionlab.nsi"
+    subprocess.run(["makensis", "-V2", "-XTarget " + NSIS_TARGET, *settings, script], check=True)
+    return target
+
+
+def _stem(kind: str, system: str) -> str:
+    return f"lesionlab-{PROJECT['version']}-{kind}-{system}".lower()
+
+
+def _kilobytes(folder: Path) -> int:
+    return sum(file.lstat().st_size for file in folder.rglob("*")) // 1024
 
 
 def _disk_image(dist: Path, target: Path) -> Path:
@@ -68,7 +94,7 @@ def _control(root: Path) -> str:
         "Architecture": architecture,
         "Maintainer": "LesionLab",
         "Section": "science",
-        "Installed-Size": sum(file.lstat().st_size for file in root.rglob("*")) // 1024,
+        "Installed-Size": _kilobytes(root),
         "Depends": ", ".join(needed),
         "Description": f"{PROJECT['description']}\n A research tool, not a medical device.",
     }

@@ -2,76 +2,57 @@
 
 python3 packaging/launch.py [ARGUMENTS]           the program
 python3 packaging/launch.py --test [ARGUMENTS]    the tests
+
+Before either, --cuda takes PyTorch's own build for this computer's NVIDIA card, and --cpu its
+small build without CUDA. The choice is remembered.
 """
 
-import ctypes.util
-import importlib.util
-import os
-import shutil
+from __future__ import annotations
+
 import subprocess
 import sys
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+import environments
+from environments import LOCK, ROOT
+
 ENVIRONMENT = ROOT / ".venv"
-PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-OLDEST_PYTHON = (3, 11)
-
-# What Qt's wheel expects a Linux system to have, by library and Debian package.
-QT_LIBRARIES = {
-    "EGL": "libegl1",
-    "GL": "libgl1",
-    "glib-2.0": "libglib2.0-0",
-    "dbus-1": "libdbus-1-3",
-    "fontconfig": "libfontconfig1",
-    "xkbcommon-x11": "libxkbcommon-x11-0",
-    "xcb-cursor": "libxcb-cursor0",
-    "xcb-icccm": "libxcb-icccm4",
-    "xcb-keysyms": "libxcb-keysyms1",
-    "xcb-shape": "libxcb-shape0",
-    "X11-xcb": "libx11-xcb1",
-}
+TORCH_BACKENDS = {"--cuda": "auto", "--cpu": "cpu"}
 
 
-def install_system_packages() -> None:
-    missing = [
-        package for name, package in QT_LIBRARIES.items() if not ctypes.util.find_library(name)
-    ]
-    if not PYTHON.exists() and not importlib.util.find_spec("ensurepip"):
-        missing.append("python3-venv")
-    if not missing:
-        return
-    print("LesionLab needs these system packages:", *missing, file=sys.stderr)
-    if shutil.which("apt-get"):
-        apt = ["apt-get"] if os.geteuid() == 0 else ["sudo", "apt-get"]
-        subprocess.run([*apt, "update", "-qq"], check=True, stdout=sys.stderr)
-        subprocess.run([*apt, "install", "-y", "-qq", *missing], check=True, stdout=sys.stderr)
-
-
-def install_project(extras: str) -> None:
-    stamp, wanted = ENVIRONMENT / f"installed{extras}", (ROOT / "pyproject.toml").read_bytes()
-    if stamp.exists() and stamp.read_bytes() == wanted:
+def install_project(extras: str, backend: str | None) -> None:
+    stamp, choice = ENVIRONMENT / f"installed{extras}", ENVIRONMENT / "torch-backend"
+    wanted = (ROOT / "pyproject.toml").read_bytes() + LOCK.read_bytes()
+    earlier = choice.read_text("utf-8") if choice.exists() else None
+    backend = backend or earlier
+    if backend == earlier and stamp.exists() and stamp.read_bytes() == wanted:
         return
     print("Setting up LesionLab. The first time takes a few minutes.", file=sys.stderr)
-    subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-    install = [PYTHON, "-m", "pip", "install", "--quiet", "--editable", f".{extras}"]
-    subprocess.run(install, cwd=ROOT, check=True, stdout=sys.stderr)
+    options = ["--python", environments.make_environment(ENVIRONMENT)]
+    if backend:
+        options += ["--torch-backend", backend]
+    if backend != earlier:
+        options += ["--reinstall-package", "torch", "--reinstall-package", "torchvision"]
+    environments.install_locked(*options, "--editable", f".{extras}")
     stamp.write_bytes(wanted)
+    if backend:
+        choice.write_text(backend, "utf-8")
 
 
 def main(arguments: list[str]) -> int:
-    if sys.version_info < OLDEST_PYTHON:
-        sys.exit("LesionLab needs Python 3.11 or newer.")
+    environments.check_python()
+    backend = None
+    if arguments and arguments[0] in TORCH_BACKENDS:
+        backend = TORCH_BACKENDS[arguments.pop(0)]
     testing = arguments[:1] == ["--test"]
     try:
-        if sys.platform == "linux":
-            install_system_packages()
-        install_project("[dev]" if testing else "")
+        environments.install_qt_libraries()
+        install_project("[dev]" if testing else "[onnx]" if "--onnx" in arguments else "", backend)
     except (subprocess.CalledProcessError, OSError) as error:
         sys.exit(f"Setting up failed: {error}")
+    python = environments.python_of(ENVIRONMENT)
     if testing:
-        return subprocess.call([PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
-    return subprocess.call([PYTHON, "-P", "-m", "lesionlab.app", *arguments])
+        return subprocess.call([python, "-m", "pytest", *arguments[1:]], cwd=ROOT)
+    return subprocess.call([python, "-P", "-m", "lesionlab.app", *arguments])
 
 
 if __name__ == "__main__":

@@ -25,11 +25,11 @@ ICON = str(resource("icon.png"))
 
 # Telemetry, code under the GPL, and what is only ever imported in case it is there.
 EXCLUDED_MODULES = ["openvino_telemetry", "readline", "gmpy2", "tkinter", "triton", "setuptools"]
-EXCLUDED_MODULES += ["PySide6.QtNetwork"]
+EXCLUDED_MODULES += ["PySide6.QtNetwork", "onnx", "onnxscript"]
 UNUSED_FILES = re.compile(
     r"openvino_(intel_[gn]pu|auto|hetero|onnx|paddle|tensorflow|jax|gguf)|intel_npu"
     r"|Qt6(Qml|Quick|Pdf|VirtualKeyboard|EglF|Network)|qvnc|qtuio|Qt.translations|libqeglfs|egldevice"
-    r"|^torch.(bin.(?!torch_shm)|include|test)|_gdcm.(bin|gdcm[a-z]+$)"
+    r"|^torch.(bin.(?!torch_shm)|include|test)|_gdcm.(bin|gdcm[a-z]+(.exe)?$)|\.lib$"
     r"|^lib(readline|history|tcl|tk8|ncurses|tinfo|form|menu|panel|archer|ompd)"
 )
 # Many desktops lack these. Any other system library must be the desktop's own, to fit its drivers.

@@ -1,7 +1,7 @@
 import threading
 
 import numpy as np
-from PySide6.QtCore import QEvent, QMimeData, QPointF, Qt, QUrl
+from PySide6.QtCore import QEvent, QMimeData, QPoint, QPointF, Qt, QUrl
 from PySide6.QtGui import QDragEnterEvent, QDropEvent, QKeySequence, QMouseEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QInputDialog, QMessageBox, QTabWidget
@@ -73,7 +73,7 @@ class User:
         data.setUrls([QUrl.fromLocalFile(str(path))])
         for kind in (QDragEnterEvent, QDropEvent):
             QApplication.sendEvent(
-                self.window, kind(QPointF(50, 50), Qt.CopyAction, data, LEFT, Qt.NoModifier)
+                self.window, kind(QPoint(50, 50), Qt.CopyAction, data, LEFT, Qt.NoModifier)
             )
         self.until(lambda: self.window.welcome.message.text() != "Opening…" or self.workspace)
 

@@ -95,6 +95,13 @@ def demo() -> None:
     open_window(demo_folder())
 
 
+def rehearse(folder: Path) -> None:
+    """Review synthetic images in a new folder and fine-tune on them, as the smoke test does."""
+    from lesionlab.app.gui import rehearsal
+
+    rehearsal.rehearse(folder)
+
+
 COMMANDS = {
     "open": open_window,
     "demo": demo,
@@ -111,7 +118,7 @@ COMMANDS = {
     "doctor": doctor.doctor,
 }
 # The program runs these for itself.
-HIDDEN_COMMANDS = {"derive": derive.derive, "decode": decode.decode}
+HIDDEN_COMMANDS = {"derive": derive.derive, "decode": decode.decode, "rehearse": rehearse}
 COMMANDS |= HIDDEN_COMMANDS
 for _name, _command in COMMANDS.items():
     program.command(_name, hidden=_name in HIDDEN_COMMANDS)(_command)  # type: ignore[type-var]
