@@ -2,8 +2,10 @@
 
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 
 import torch
 
@@ -13,6 +15,9 @@ from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import Model, list_models
 from lesionlab.core.models.weights import load_network
 from lesionlab.core.system.parallel import map_in_order
+
+from busy import write_dataset
+from timing import lesionlab, timed
 
 MIN_AGREEMENT = 0.99
 
@@ -61,8 +66,19 @@ def check(model: Model, device: str) -> bool:
     return agreement >= MIN_AGREEMENT
 
 
+def time_fine_tuning() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        write_dataset(data := Path(name, "data"))
+        for device in ("cuda", "cpu"):
+            took, _ = timed(
+                lesionlab("finetune", data, "-o", Path(name, device), "--device", device)
+            )
+            print(f"Fine-tuning on {device}: {took:.1f} s")
+
+
 if __name__ == "__main__":
     if not torch.cuda.is_available():
         sys.exit("There is no GPU to check. `lesionlab doctor` says why.")
     passed = [check(model, "cuda") for model in list_models() if model.is_bundled]
+    time_fine_tuning()
     sys.exit(0 if all(passed) else "The GPU's masks differ from float32's.")

@@ -28,7 +28,7 @@ EXCLUDED_MODULES = ["openvino_telemetry", "readline", "gmpy2", "tkinter", "trito
 EXCLUDED_MODULES += ["PySide6.QtNetwork", "onnx", "onnxscript"]
 UNUSED_FILES = re.compile(
     r"openvino_(intel_[gn]pu|auto|hetero|onnx|paddle|tensorflow|jax|gguf)|intel_npu"
-    r"|Qt6(Qml|Quick|Pdf|VirtualKeyboard|EglF|Network)|qvnc|qtuio|Qt.translations|libqeglfs|egldevice"
+    r"|Qt6(Qml|Quick|Pdf|VirtualKeyboard|EglF|Network)|qvnc|qtuio|Qt.translations|libqeglfs|egldevice|opengl32sw"
     r"|^torch.(bin.(?!torch_shm)|include|test)|_gdcm.(bin|gdcm[a-z]+(.exe)?$)|\.lib$"
     r"|^lib(readline|history|tcl|tk8|ncurses|tinfo|form|menu|panel|archer|ompd)"
 )
@@ -96,5 +96,9 @@ if sys.platform == "darwin":
         name="LesionLab.app",
         icon=ICON,
         version=version("lesionlab"),
-        info_plist={"CFBundleExecutable": "lesionlab-window", "LSBackgroundOnly": False},
+        info_plist={
+            "CFBundleExecutable": "lesionlab-window",
+            "LSBackgroundOnly": False,
+            "LSMinimumSystemVersion": "15.0",  # as OpenCV's wheel needs
+        },
     )

@@ -2,7 +2,7 @@
 
 python3 packaging/wine.py smoke               the smoke test
 python3 packaging/wine.py test [ARGUMENTS]    the tests
-python3 packaging/wine.py build               the frozen build and its installer, installed and tried
+python3 packaging/wine.py build               the installer, which it then installs and tries
 python3 packaging/wine.py run PROGRAM ...     a Windows program, with its window on $DISPLAY
 
 Wine is not Windows. Whatever only Wine needs belongs in this file, never in the product.

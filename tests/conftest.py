@@ -1,6 +1,7 @@
 import os
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # ONNX Runtime reports its own import otherwise
 
 import pytest
 from hypothesis import settings

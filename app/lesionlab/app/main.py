@@ -28,6 +28,7 @@ from lesionlab.core.system.log import describe, start_logging
 
 QUIET_DEPENDENCIES = {
     "HF_HUB_DISABLE_TELEMETRY": "1",
+    "ORT_DISABLE_TELEMETRY": "1",
     "OPENCV_LOG_LEVEL": "OFF",
     "OPENCV_FFMPEG_LOGLEVEL": "-8",
 }

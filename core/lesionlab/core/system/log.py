@@ -10,6 +10,7 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.system.locations import home
 
 MAX_BYTES = 1 << 20
+SHARING_VIOLATIONS = (32, 33)  # Windows' error numbers
 log = logging.getLogger("lesionlab")
 
 
@@ -32,6 +33,8 @@ def start_logging() -> None:
 
 def describe(error: BaseException) -> str:
     """What to tell the user. An unexpected error is logged too."""
+    if isinstance(error, OSError) and error.filename and error.strerror:
+        return _in_plain_words(error)
     if isinstance(error, LesionLabError | OSError):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
@@ -40,3 +43,11 @@ def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "There is not enough memory. Close other programs and try again."
     return f"LesionLab met a fault ({type(error).__name__}). Please report it, with {log_file()}."
+
+
+def _in_plain_words(error: OSError) -> str:
+    """Without the error's number, and without the name of a temporary file."""
+    name = error.filename2 or error.filename
+    if getattr(error, "winerror", None) in SHARING_VIOLATIONS:
+        return f"{name} is open in another program. Close it and try again."
+    return f"{name}: {str(error.strerror).rstrip('.')}."
