@@ -29,6 +29,7 @@ EXCLUDED_MODULES += ["PySide6.QtNetwork", "onnx", "onnxscript"]
 UNUSED_FILES = re.compile(
     r"openvino_(intel_[gn]pu|auto|hetero|onnx|paddle|tensorflow|jax|gguf)|intel_npu"
     r"|Qt6(Qml|Quick|Pdf|VirtualKeyboard|EglF|Network)|qvnc|qtuio|Qt.translations|libqeglfs|egldevice|opengl32sw"
+    r"|^(nvcuda.dll|libcuda.so)"  # the builder's own driver
     r"|^torch.(bin.(?!torch_shm)|include|test)|_gdcm.(bin|gdcm[a-z]+(.exe)?$)|\.lib$"
     r"|^lib(readline|history|tcl|tk8|ncurses|tinfo|form|menu|panel|archer|ompd)"
 )
