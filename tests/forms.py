@@ -32,7 +32,7 @@ def save_every_form(folder, pixels=None):
         save(folder / "alpha.png", image.convert("RGBA")),
         save(folder / "palette.png", image.quantize(256)),
         save(folder / "cmyk.jpg", image.convert("CMYK"), quality=95),
-        save(folder / "profile.png", _in_other_profile(rgb), icc_profile=_other_profile()),
+        save(folder / "profile.png", in_other_profile(rgb), icc_profile=other_profile()),
         make_dicom(folder / "plain-dicom.dcm", rgb),
         make_dicom(folder / "IM0001", rgb, syntax=uid.RLELossless),
         make_dicom(folder / "1.2.840.77", rgb, syntax=uid.JPEGLSLossless),
@@ -65,15 +65,15 @@ def save_every_form(folder, pixels=None):
     return colour, greys
 
 
-def _in_other_profile(rgb):
+def in_other_profile(rgb):
     profiles = (
         ImageCms.createProfile("sRGB"),
-        ImageCms.ImageCmsProfile(io.BytesIO(_other_profile())),
+        ImageCms.ImageCmsProfile(io.BytesIO(other_profile())),
     )
     return ImageCms.profileToProfile(Image.fromarray(rgb), *profiles)
 
 
-def _other_profile():
+def other_profile():
     """sRGB's profile with another name and a gentler curve: ignoring it gives a darker picture."""
     data = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
     gamma = data.index(b"para") + 12

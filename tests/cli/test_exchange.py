@@ -99,7 +99,11 @@ def test_pycocotools_reads_the_coco_file(run, study, tmp_path):
         shapes = [
             coco.annToMask(each) * each["category_id"] for each in coco.imgToAnns[image["id"]]
         ]
-        assert np.array_equal(sum(shapes, np.zeros(SIZE[::-1])), MASKS[image["file_name"]])
+        expected = MASKS[name := image["file_name"]]
+        if name == "a/1.jpg":  # Pillow ignores its rotation tag
+            expected = np.rot90(expected)
+            assert load(study.folder / name).shape[:2] == (image["height"], image["width"])
+        assert np.array_equal(sum(shapes, np.zeros(expected.shape)), expected)
 
 
 def test_highdicom_reads_each_seg_against_its_source(run, study, tmp_path):

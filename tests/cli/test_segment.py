@@ -1,3 +1,4 @@
+import errno
 import json
 import os
 import shutil
@@ -9,11 +10,17 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from lesionlab.core.batch.workers import this_worker
+from lesionlab.core.batch.workers import own_device, this_worker
+from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.io.atomic import write_atomically
 from lesionlab.core.io.clips import open_clip
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.masks.metrics import dice
+from lesionlab.core.masks.outlines import lesions_of
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.manifest import write_manifest
+from lesionlab.core.prediction import Prediction
+from lesionlab.core.states import Draft
 from tests.dicoms import make_dicom, make_video_dicom
 from tests.forms import save_every_form
 from tests.helpers import (
@@ -167,7 +174,87 @@ def test_under_torchrun_a_bad_file_does_not_cost_the_table(tmp_path):
 
 def test_a_slurm_array_may_start_anywhere():
     array = {"ID": "7", "MIN": "3", "MAX": "9", "STEP": "2", "COUNT": "4"}
-    assert this_worker({f"SLURM_ARRAY_TASK_{key}": value for key, value in array.items()}) == (2, 4)
+    environment = {f"SLURM_ARRAY_TASK_{key}": value for key, value in array.items()}
+    assert this_worker(environment, shares_array=True) == (2, 4)
+
+
+def test_a_slurm_array_shares_an_input_only_when_asked(run, tmp_path, monkeypatch):
+    source = make_images(tmp_path / "in", range(4))
+    assert run("segment", source, "-o", tmp_path / "part", "--share-array")[0] == 2
+    for key, value in {"ID": "1", "MAX": "1", "COUNT": "2"}.items():
+        monkeypatch.setenv(f"SLURM_ARRAY_TASK_{key}", value)
+    assert "4 segmented" in run("segment", source, "-o", tmp_path / "all")[2]
+    assert run("segment", source, "-o", tmp_path / "part", "--share-array")[0] == 0
+    assert 0 < len(list(tmp_path.glob("part/masks/*"))) < 4
+
+
+def test_ranks_take_the_gpus_in_turn(monkeypatch):
+    monkeypatch.setattr("lesionlab.core.batch.workers.means_cpu", lambda device: device == "cpu")
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 2)
+    taken = [own_device("auto", {"LOCAL_RANK": str(rank)}) for rank in range(3)]
+    assert taken == ["cuda:0", "cuda:1", "cuda:0"]
+    assert [own_device(name, {"LOCAL_RANK": "1"}) for name in ("cpu", "cuda:0")] == [
+        "cpu",
+        "cuda:0",
+    ]
+
+
+def test_two_folders_results_are_never_mixed_but_a_folder_may_move(run, tmp_path):
+    one, out = make_images(tmp_path / "A", range(2)), tmp_path / "out"
+    other = save(tmp_path / "B/0.png", picture(5)[0]).parent
+    run("segment", one, "-o", out)
+    before = contents(out)
+    for options in ([], ["--overwrite"]):
+        status, _, said = run("segment", other, "-o", out, *options)
+        assert status == 2 and "another folder" in said and contents(out) == before
+    assert "2 already done" in run("segment", one.rename(tmp_path / "moved"), "-o", out)[2]
+
+
+def test_files_of_one_folder_done_one_by_one_share_the_table(run, tmp_path):
+    source = make_images(tmp_path / "in", range(3))
+    for name in ("2.png", "0.png"):
+        assert run("segment", source / name, "-o", tmp_path / "out")[0] == 0
+    assert [row["image"] for row in read_csv(tmp_path / "out/results.csv")] == ["0.png", "2.png"]
+
+
+@pytest.mark.parametrize("code", [errno.ENOENT, errno.EINVAL, errno.ENAMETOOLONG])
+def test_a_path_that_is_too_long_fails_alone(run, tmp_path, monkeypatch, code):
+    def write_short_names(target, data):
+        if target.name == "0.png":
+            raise OSError(code, os.strerror(code))
+        write_atomically(target, data)
+
+    monkeypatch.setattr("lesionlab.core.batch.outputs.write_atomically", write_short_names)
+    assert run("segment", make_images(tmp_path / "in", range(2)), "-o", tmp_path / "out")[0] == 1
+    failed, done = read_csv(tmp_path / "out/results.csv")
+    assert "too long" in failed["message"] and done["status"] == "ok"
+
+
+def test_segment_keeps_no_speck_that_the_window_removes(run, tmp_path, monkeypatch):
+    logits = np.full((80, 80), -8, np.float32)
+    logits[20:40, 20:40], logits[40, 40] = 8, 0.6  # joined only at a corner
+    prediction = Prediction(logits, Box(0, 0, 1600, 1200), 1600, 1200)
+    assert len(list(lesions_of(prediction.mask()))) == 2
+    monkeypatch.setattr(Predictor, "predict", lambda *_: prediction)
+    photo = save(tmp_path / "in/a.png", np.zeros((1200, 1600, 3), np.uint8))
+    run("segment", photo, "-o", tmp_path / "out", "--probabilities")
+    mask = load(tmp_path / "out/masks/a.png") > 0
+    assert np.array_equal(mask, Draft(prediction, "", "").mask())
+    assert np.array_equal(mask, load(tmp_path / "out/probabilities/a.png") >= 128)
+
+
+def test_segment_says_what_it_passes_over(run, tmp_path):
+    source = make_dataset(tmp_path / "in", range(2))
+    (source / "scan.pdf").write_bytes(b"%PDF")
+    said = run("segment", source, "-o", tmp_path / "out")[2]
+    assert "Passed over 2 (masks" in said and "reads): scan.pdf" in said
+
+
+def test_small_numbers_keep_their_digits(run, tmp_path):
+    make_dicom(tmp_path / "in/a.dcm", picture(0)[0], PixelSpacing=[0.0001, 0.0001])
+    run("segment", tmp_path / "in", "-o", tmp_path / "out")
+    (row,) = read_csv(tmp_path / "out/lesions.csv")
+    assert float(row["area_mm2"]) == pytest.approx(int(row["area_px"]) * 1e-8, rel=1e-5)
 
 
 def test_a_video_gives_a_mask_for_each_frame_and_an_overlay_video(run, tmp_path):

@@ -11,6 +11,7 @@ from lesionlab.core.io.clips import is_clip, open_clip
 from lesionlab.core.io.frame_picking import pick_frames
 from lesionlab.core.io.images import load_picture
 from lesionlab.core.io.masks import read_mask
+from lesionlab.core.io.perceptual_hash import NEAR_DUPLICATE_BITS, distances, fingerprint
 from tests.dicoms import make_dicom, make_video_dicom
 from tests.forms import FIXTURES, SEED, save_every_form
 from tests.helpers import make_video, picture, save
@@ -135,6 +136,15 @@ def test_picking_passes_over_blurred_and_repeated_frames(tmp_path):
     with open_clip(make_video(tmp_path / "a.avi", frames, "MJPG")) as clip:
         first, second = pick_frames(clip, 3, lambda *_: None)
     assert (first, second) == (1, 5)
+
+
+def test_a_mirrored_or_turned_copy_is_a_near_duplicate():
+    pixels, other = picture(0)[0], fingerprint(picture(1)[0])
+    for turns in range(4):
+        for copy in (np.rot90(pixels, turns), np.rot90(pixels[::-1], turns)):
+            prints = np.array([fingerprint(np.ascontiguousarray(copy)), other])
+            near = distances(fingerprint(pixels), prints) <= NEAR_DUPLICATE_BITS
+            assert near.tolist() == [True, False]
 
 
 def test_lossless_jpeg_dicom_is_decoded():

@@ -28,7 +28,7 @@ def export(
         bool, typer.Option("--images", help="Add the images to masks, coco or cvat.")
     ] = False,
     anonymise: Annotated[
-        bool, typer.Option("--anonymise", "--anonymize", help="Neutral names, and no metadata.")
+        bool, typer.Option("--anonymise", "--anonymize", help="Neutral names; no notes or dates.")
     ] = False,
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier export.")

@@ -13,7 +13,7 @@ def import_masks(
     source: Annotated[
         Path,
         typer.Argument(
-            help="Mask files, COCO, LabelMe, YOLO, CVAT, nnU-Net, or another copy of the folder."
+            help="Masks or outlines, as a file, folder or zip; or another copy of the folder."
         ),
     ],
     accepted: Annotated[
@@ -22,12 +22,24 @@ def import_masks(
     replace: Annotated[
         bool, typer.Option("--replace", help="Also where an image has been worked on.")
     ] = False,
+    unannotated_as_empty: Annotated[
+        bool,
+        typer.Option(
+            "--unannotated-as-empty", help="Images that are listed with no outline have no lesion."
+        ),
+    ] = False,
+    background: Annotated[
+        str | None,
+        typer.Option(
+            "--background", help="black or white, where mask pictures leave that in doubt."
+        ),
+    ] = None,
 ) -> None:
     """Bring existing masks, or the work done in another copy, into a folder's study."""
     from lesionlab.core.exchange import importing
     from lesionlab.core.review.review import Review
 
-    options = importing.ImportOptions(source, accepted, replace)
+    options = importing.ImportOptions(source, accepted, replace, unannotated_as_empty, background)
     with progress_bar("Importing") as advance:
         result = Review(folder).transfers.import_from(options, advance)
     print(*result.lines, sep="\n")

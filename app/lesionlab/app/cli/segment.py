@@ -1,5 +1,6 @@
 """`lesionlab segment`."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -23,15 +24,24 @@ def segment(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace another model's results.")
     ] = False,
+    share_array: Annotated[
+        bool,
+        typer.Option("--share-array", help="Share INPUT out among the tasks of a Slurm array."),
+    ] = False,
 ) -> None:
     """Write a mask for every image under INPUT. Run again, it does only what is missing."""
     from lesionlab.core.batch.outputs import Outputs
     from lesionlab.core.batch.segmenting import Batch, Settings
-    from lesionlab.core.batch.workers import this_worker
+    from lesionlab.core.batch.workers import ARRAY_SIZE, this_worker
     from lesionlab.core.models.library import find_model
 
     outputs = Outputs(output, overlays, probabilities)
-    batch = Batch(source, Settings(find_model(model), outputs, device, overwrite, this_worker()))
+    worker = this_worker(shares_array=share_array)
+    if ARRAY_SIZE in os.environ and not share_array:
+        say("This task does all of INPUT. To share it out among the array, pass --share-array.")
+    batch = Batch(source, Settings(find_model(model), outputs, device, overwrite, worker))
+    for line in batch.passed_over if worker.rank == 0 else ():
+        say(line)
     done = failed = kept = 0
     total = len(batch.names)
     with progress_bar("Segmenting") as advance:
@@ -42,6 +52,8 @@ def segment(
                 say(f"Failed: {record.image}: {record.message}")
             done, failed, kept = done + 1, failed + (not record.is_ok), kept + (not is_new)
             advance(done, total)
+    for name, cause in batch.video_failures.items():
+        say(f"Failed: the overlay video of {name}: {cause}")
     where = (
         f"See {output / 'results.csv'}."
         if batch.failures_in_table is not None
@@ -49,4 +61,6 @@ def segment(
     )
     say(f"{done - failed - kept} segmented, {kept} already done, {failed} failed. {where}")
     # Only the last worker reports failures: torchrun ends every worker as soon as one fails.
-    raise typer.Exit(1 if batch.failures_in_table else 0)
+    raise typer.Exit(
+        1 if batch.failures_in_table or (batch.video_failures and worker.total == 1) else 0
+    )

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QStackedWidget, QT
 from lesionlab.app.gui.canvas.canvas import Canvas
 from lesionlab.app.gui.canvas.tools import ToolContext
 from lesionlab.app.gui.editor import Editor
+from lesionlab.app.gui.jobs.second_opinion_sign import SecondOpinionSign
 from lesionlab.app.gui.panels.decisions import DecisionsPanel
 from lesionlab.app.gui.panels.display import DisplayPanel
 from lesionlab.app.gui.panels.grid import Grid
@@ -54,6 +55,9 @@ class Workspace(QWidget):
         session.warning.connect(lambda text: tell(self, text))
         self.decisions.compare_wanted.connect(self.show_conflict)
         self.grid.opened.connect(self.toggle_grid)
+        sign = SecondOpinionSign(session, self.assistant)
+        self.display.layer.currentIndexChanged.connect(sign.show)
+        self.assistant.segment_all.changed.connect(self._fit_progress_text)
         session.go_to(opened.first)
         self._show_image()
 
@@ -100,6 +104,11 @@ class Workspace(QWidget):
             self.session.image, self.session.problem if self.session.record else NO_IMAGES
         )
         self.view_changed.emit()
+
+    def _fit_progress_text(self) -> None:
+        bar, total = self.status.bar, str(self.assistant.segment_all.total)
+        longest = bar.format().replace("%v", total).replace("%m", total)
+        bar.setFixedWidth(bar.fontMetrics().horizontalAdvance(f"MM{longest}MM"))
 
     def _lay_out(self) -> None:
         self._centre, self._tabs, self._side = QStackedWidget(), QTabWidget(), QWidget()

@@ -58,6 +58,12 @@ class Journal:
         stream.seek(offset)
         return Record(**json.loads(stream.readline()))
 
+    def files(self) -> list[str]:
+        return list(dict.fromkeys(image for image, _ in self._places))
+
+    def one_for_each_file(self) -> Iterator[Record]:
+        return filter(None, (self.get(key) for key in self._places if not key[1]))
+
     def close(self) -> None:
         for stream in self._streams:
             stream.close()

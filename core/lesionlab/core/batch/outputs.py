@@ -10,12 +10,15 @@ from lesionlab.core.batch.journal import Record
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.atomic import replacing, write_atomically
 from lesionlab.core.io.clips import Clip
-from lesionlab.core.io.masks import encode_binary, read_mask
+from lesionlab.core.io.images import read_file
+from lesionlab.core.io.masks import decode_labels, encode_binary
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.overlay import overlaid
 from lesionlab.core.prediction import Prediction
+
+HALF = 128
 
 
 @dataclass(frozen=True)
@@ -47,8 +50,9 @@ class Outputs:
             overlay = encode(overlaid(picture.pixels, mask), ".jpg")
             write_atomically(self.folder / names["overlays"], overlay)
         if "probabilities" in names:
-            levels = encode(prediction.probabilities(), ".png")
-            write_atomically(self.folder / names["probabilities"], levels)
+            levels = prediction.probabilities()
+            levels[(levels >= HALF) & (mask == 0)] = HALF - 1  # specks, which the mask has lost
+            write_atomically(self.folder / names["probabilities"], encode(levels, ".png"))
         write_atomically(target, data)
         return zlib.crc32(data)
 
@@ -76,7 +80,8 @@ class Outputs:
                 if not video.isOpened():
                     raise LesionLabError(f"The video {self.video_path(stem)} cannot be written.")
                 for index, mask in enumerate(masks):
-                    frame = overlaid(clip.frame(index).pixels, read_mask(self.folder / mask))
+                    inside = decode_labels(read_file(self.folder / mask)) >> 7
+                    frame = overlaid(clip.frame(index).pixels, inside)
                     video.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
             finally:
                 video.release()

@@ -1,6 +1,5 @@
 """Segments a folder. Run again, it does only what is missing or has changed."""
 
-import errno
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -11,10 +10,11 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
+from lesionlab.core.batch.claims import claim
 from lesionlab.core.batch.journal import Journal, Record, append
 from lesionlab.core.batch.outputs import Outputs
 from lesionlab.core.batch.tables import write_tables
-from lesionlab.core.batch.workers import Worker
+from lesionlab.core.batch.workers import Worker, own_device
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.inference.runtime import means_cpu
@@ -22,10 +22,17 @@ from lesionlab.core.io.clips import is_clip, open_clip
 from lesionlab.core.io.datasets import refuse_inside_dataset
 from lesionlab.core.io.discovery import JOURNAL_FOLDER, scan
 from lesionlab.core.io.images import load_picture
-from lesionlab.core.io.names import frame_name, output_stems, without_suffix
+from lesionlab.core.io.names import (
+    frame_name,
+    is_about_the_name,
+    natural_order,
+    output_stems,
+    without_suffix,
+)
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.measurements import measure
 from lesionlab.core.models.library import Model
+from lesionlab.core.states import Draft
 from lesionlab.core.study.views import ViewFinder
 from lesionlab.core.system.parallel import map_in_order
 
@@ -47,18 +54,24 @@ class Settings:
 class Batch:
     def __init__(self, source: Path, settings: Settings) -> None:
         self._settings, self._outputs = settings, settings.outputs
-        if source.is_file():
+        self.passed_over: list[str] = []  # lines for the user
+        self._is_one_file = source.is_file()
+        if self._is_one_file:
             self._root, self._all_names, self._closed = source.parent, [source.name], []
         else:
             found = scan(source)
             self._root, self._closed = source, found.unreadable_folders
             self._all_names = found.images + self._closed
+            self.passed_over = found.passed_over_lines()
         if not self._all_names:
-            raise LesionLabError(f"There are no images in {source}.")
+            raise LesionLabError(
+                "\n".join([f"There are no images in {source}.", *self.passed_over])
+            )
         self._views = ViewFinder()
         self._stems = output_stems(self._all_names)
         self.names = [name for name in self._all_names if settings.worker.owns(name)]
         self.failures_in_table: int | None = None  # None while another worker is still busy
+        self.video_failures: dict[str, str] = {}
         self._check_output()
 
     def run(self) -> Iterator[tuple[Record, bool]]:
@@ -67,20 +80,27 @@ class Batch:
         model = settings.model.manifest
         changed_clips = set()
         with closing(Journal(folder)) as journal:
+            claim(folder, self._root, journal, self._is_here)
+            listed = self._all_names
+            if self._is_one_file:  # its folder's other files may have been done one by one
+                earlier = [name for name in journal.files() if (self._root / name).exists()]
+                listed = sorted({*earlier, *listed}, key=natural_order)
+                self._stems = output_stems(listed)
             others = {
                 f"{name}, in another version" if name == model.name else name
                 for each, name in journal.model_names.items()
                 if each != model.id
             }
-            if others and not settings.overwrite:
+            can_replace = listed == self._all_names
+            if others and not (settings.overwrite and can_replace):
+                way = ", or pass --overwrite to replace them" if can_replace else ""
                 raise LesionLabError(
                     f"{folder} holds results of another model ({', '.join(sorted(others))}). "
-                    "Choose another folder, or pass --overwrite to replace them."
+                    f"Choose another folder{way}."
                 )
             if others:  # until the new table is ready, none is better than a false one
                 for table in ("results.csv", "lesions.csv"):
                     (folder / table).unlink(missing_ok=True)
-            (folder / JOURNAL_FOLDER).mkdir(parents=True, exist_ok=True)
             with (folder / JOURNAL_FOLDER / f"{settings.worker.rank}.jsonl").open("ab") as stream:
                 jobs, for_gpu = self._jobs(journal), not means_cpu(settings.device)
                 for record, is_new in map_in_order(lambda job: job(), jobs, for_gpu=for_gpu):
@@ -91,11 +111,12 @@ class Batch:
                     yield record, is_new
         if self._outputs.overlays:
             self._write_videos(changed_clips)
-        self.failures_in_table = write_tables(folder, self._all_names, self._is_current)
+        self.failures_in_table = write_tables(folder, listed, self._is_current)
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor.start(self._settings.model, self._settings.device, for_batch=True)
+        device = own_device(self._settings.device)
+        return Predictor.start(self._settings.model, device, for_batch=True)
 
     def _check_output(self) -> None:
         folder = self._outputs.folder
@@ -144,6 +165,11 @@ class Batch:
                 else:
                     yield partial(self._segment, predictor, blank, files, partial(_frame, picture))
 
+    def _is_here(self, record: Record) -> bool:
+        """Whether this input has the very file that was recorded: its size, and its time."""
+        now = self._blank_record(record.image).stamp
+        return bool(now) and now.split(":")[:2] == record.stamp.split(":")[:2]
+
     def _is_current(self, record: Record) -> bool:
         if self._settings.worker.owns(record.image):
             return True
@@ -168,6 +194,7 @@ class Batch:
         if (
             earlier.is_ok
             and (earlier.stamp, earlier.model_id) == (blank.stamp, blank.model_id)
+            and earlier.frames == blank.frames
             and all(
                 f in earlier.files and (self._outputs.folder / f).exists() for f in files.values()
             )
@@ -187,16 +214,18 @@ class Batch:
             views = self._views.for_file(self._root / blank.image)
             picture = load(predictor.min_side).with_view_from(views)
             prediction = predictor.predict(picture)
-            mask = prediction.mask()
+            mask = Draft(prediction, blank.model_id, blank.model).mask()
             if "overlays" in files and picture.pixels.shape[1] != picture.width:
                 picture = load(None)  # only now, so that overlays do not change the masks
             checksum = self._outputs.write(files, picture, prediction, mask)
         except LesionLabError as error:
             return _failed(blank, str(error))
         except OSError as error:
-            if error.errno not in (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST):
+            if not is_about_the_name(error):
                 raise  # a full disk would fail every image, so it ends the run
-            return _failed(blank, f"Its mask cannot be written ({error.strerror}).")
+            return _failed(
+                blank, f"Its mask's path is too long, or cannot be used ({error.strerror})."
+            )
         lesions = [each.as_row() for each in measure(mask, picture.mm_per_pixel)]
         done = replace(blank, mask=files["masks"], mask_checksum=checksum, files=[*files.values()])
         probability, confidence = prediction.lesion_probability, prediction.confidence
@@ -211,8 +240,14 @@ class Batch:
                     records = [journal.get((name, index)) for index in range(first.frames or 0)]
                     masks = [each.mask for each in takewhile(_has_mask, records) if each]
                     if masks:
-                        with open_clip(self._root / name) as clip:
-                            self._outputs.write_video(stem, clip, masks)
+                        self._write_video(name, masks)
+
+    def _write_video(self, name: str, masks: list[str]) -> None:
+        try:
+            with open_clip(self._root / name) as clip:
+                self._outputs.write_video(self._stems[name], clip, masks)
+        except (LesionLabError, OSError) as error:  # its masks are done, and the table must follow
+            self.video_failures[name] = str(error)
 
 
 def _has_mask(record: Record | None) -> bool:

@@ -6,6 +6,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.inference.runtime import means_cpu
+
+ARRAY_SIZE = "SLURM_ARRAY_TASK_COUNT"
 
 
 class Worker(NamedTuple):
@@ -17,10 +20,23 @@ class Worker(NamedTuple):
         return int.from_bytes(hashlib.sha256(os.fsencode(name)).digest()) % self.total == self.rank
 
 
-def this_worker(environment: Mapping[str, str] = os.environ) -> Worker:
+def own_device(device: str, environment: Mapping[str, str] = os.environ) -> str:
+    """The workers on one computer take its GPUs in turn, unless the user has named one."""
+    if "LOCAL_RANK" not in environment or device not in ("auto", "cuda") or means_cpu(device):
+        return device
+    import torch
+
+    count = torch.cuda.device_count()
+    return f"cuda:{int(environment['LOCAL_RANK']) % count}" if count > 1 else device
+
+
+def this_worker(environment: Mapping[str, str] = os.environ, *, shares_array: bool) -> Worker:
+    """The tasks of an array may each have an input of their own, so sharing must be asked for."""
     rank, total = int(environment.get("RANK", 0)), int(environment.get("WORLD_SIZE", 1))
-    if "SLURM_ARRAY_TASK_COUNT" not in environment:
+    if not shares_array:
         return Worker(rank, total)
+    if ARRAY_SIZE not in environment:
+        raise LesionLabError("--share-array works only in a task of a Slurm array.")
     task, first, step, tasks = (
         int(environment.get(f"SLURM_ARRAY_TASK_{name}", default))
         for name, default in (("ID", 0), ("MIN", 0), ("STEP", 1), ("COUNT", 1))

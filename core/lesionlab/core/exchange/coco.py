@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -9,12 +10,25 @@ import msgspec
 import numpy as np
 from pycocotools import mask as run_lengths
 
-from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
-from lesionlab.core.exchange.drawing import check_size, draw_polygon
+from lesionlab.core.exchange.contracts import (
+    MAKER,
+    ExportContext,
+    ExportedImage,
+    ImportedMask,
+    named_after,
+)
+from lesionlab.core.exchange.drawing import BOUNDING_BOX, UNNAMED, ImportTarget, Shape
+from lesionlab.core.exchange.splitting import split_name
+from lesionlab.core.io.masks import stretched
+from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.outlines import lesions_of
+from lesionlab.core.study.identity import turned
 
 FILE = "annotations.json"
+UNTURNED = (
+    "photos have a rotation tag, so their outlines fit the pixels as stored. For a reader that "
+    "obeys the tag, add the images to the export"
+)
 
 
 class _Runs(msgspec.Struct):
@@ -24,66 +38,86 @@ class _Runs(msgspec.Struct):
 
 class _Annotation(msgspec.Struct):
     image_id: int | str
-    category_id: int | str
-    segmentation: _Runs | list[list[float]] | None = None
+    category_id: int | str | None = None
+    segmentation: _Runs | list[list[float] | float] | None = None
+    ignore: bool | None = False
 
 
 class _Image(msgspec.Struct):
     id: int | str
     file_name: str
-    width: int
-    height: int
+    width: int | None = None
+    height: int | None = None
+    no_lesion: bool = False  # these two are our own
+    ignores_rotation_tag: bool = False
 
 
 class _Category(msgspec.Struct):
     id: int | str
-    name: str
+    name: str | int
 
 
 class _File(msgspec.Struct):
     images: list[_Image]
-    annotations: list[_Annotation]
+    annotations: list[_Annotation] = []
     categories: list[_Category] = []
 
 
 def write(context: ExportContext) -> None:
     images: list[dict[str, object]] = []
     annotations: list[dict[str, object]] = []
-    for number, item in enumerate(context.items, 1):
-        height, width = item.mask.shape
-        name = context.write_image(item, "images/") if context.with_images else item.record.name
-        images.append({"id": number, "file_name": name, "width": width, "height": height})
-        alone = np.zeros((height, width), np.uint8, order="F")
-        for lesion in lesions_of(item.mask):
-            alone[lesion.box.slices] = lesion.inside
-            counts = run_lengths.encode(alone)["counts"].decode()
-            alone[lesion.box.slices] = 0
-            annotations.append(
-                {
-                    "id": len(annotations) + 1,
-                    "image_id": number,
-                    "category_id": lesion.label,
-                    "segmentation": {"size": [height, width], "counts": counts},
-                    "area": lesion.area,
-                    "bbox": [*lesion.box[:2], lesion.box.width, lesion.box.height],
-                    "iscrowd": 0,
-                }
-            )
+    for item in context.items:
+        with context.writing(item):
+            number, (entry, mask) = len(images) + 1, _image_entry(context, item)
+            images.append({"id": number} | entry)
+            for annotation in _annotations(mask):
+                annotations.append({"id": len(annotations) + 1, "image_id": number} | annotation)
     categories = [{"id": value, "name": name} for value, name in context.labels.items()]
-    content = {"info": {}, "licenses": [], "images": images, "annotations": annotations}
-    context.place(FILE).write_text(json.dumps(content | {"categories": categories}))
+    content = {"info": {"contributor": MAKER}, "licenses": [], "images": images}
+    content |= {"annotations": annotations, "categories": categories}
+    context.place(FILE).write_text(json.dumps(content))
+
+
+def _image_entry(context: ExportContext, item: ExportedImage) -> tuple[dict[str, object], Mask]:
+    name, mask, picture = item.record.name, item.mask, item.picture
+    entry: dict[str, object] = {"split": split_name(item.fold), "no_lesion": not mask.any()}
+    if context.with_images:
+        name = context.write_image(item, "images/")
+    elif item.original:  # it names the user's own file, which must be met as it is stored
+        mask = stretched(mask, picture.stored_width or picture.width, picture.height)
+        # Pillow, which most readers use, obeys the tag only in a TIFF.
+        if picture.orientation != 1 and not name.lower().endswith((".tif", ".tiff")):
+            mask, entry["ignores_rotation_tag"] = turned(mask, picture.orientation, 1), True
+            context.notes[UNTURNED] += 1
+    return {"file_name": name, "width": mask.shape[1], "height": mask.shape[0]} | entry, mask
+
+
+def _annotations(mask: Mask) -> Iterator[dict[str, object]]:
+    alone = np.zeros(mask.shape, np.uint8, order="F")
+    for lesion in lesions_of(mask):
+        alone[lesion.box.slices] = lesion.inside
+        counts = run_lengths.encode(alone)["counts"].decode()
+        alone[lesion.box.slices] = 0
+        yield {
+            "category_id": lesion.label,
+            "segmentation": {"size": list(mask.shape), "counts": counts},
+            "area": lesion.area,
+            "bbox": [*lesion.box[:2], lesion.box.width, lesion.box.height],
+            "iscrowd": 0,
+        }
 
 
 def read(content: dict[str, Any]) -> list[ImportedMask]:
     file = msgspec.convert(content, _File, strict=False)
-    labels = {str(category.id): category.name for category in file.categories}
+    labels = {str(category.id): str(category.name) for category in file.categories}
+    if len({str(image.id) for image in file.images}) < len(file.images):
+        raise ValueError("several images have one id, so their outlines cannot be told apart")
     by_image = defaultdict(list)
     for annotation in file.annotations:
         by_image[str(annotation.image_id)].append(annotation)
     return [
         ImportedMask(
-            image.file_name.replace("\\", "/") + ".coco",
-            partial(_draw, image, by_image[str(image.id)], labels),
+            named_after(image.file_name), partial(_draw, image, by_image[str(image.id)], labels)
         )
         for image in file.images
     ]
@@ -92,17 +126,21 @@ def read(content: dict[str, Any]) -> list[ImportedMask]:
 def _draw(
     image: _Image, annotations: list[_Annotation], labels: dict[str, str], target: ImportTarget
 ) -> None:
-    check_size(target, image.width, image.height)
-    for annotation in annotations:
-        shape, label = annotation.segmentation, labels.get(str(annotation.category_id), "lesion")
-        if not shape:
-            raise LesionLabError("It has a bounding box with no outline.")
-        if isinstance(shape, list):
-            for ring in shape:
-                draw_polygon(target, np.reshape(ring, (-1, 2)), label)
-            continue
-        check_size(target, shape.size[1], shape.size[0])
-        runs = {"size": list(shape.size), "counts": shape.counts}
-        if isinstance(shape.counts, list):
-            runs = run_lengths.frPyObjects(runs, *shape.size)
-        target.mask[run_lengths.decode(runs) > 0] = target.label_named(label)
+    target.expect(image.width, image.height, unturned=image.ignores_rotation_tag)
+    target.may_be_unannotated = not (annotations or image.no_lesion)
+    target.draw_shapes(shape for each in annotations for shape in _shapes(each, labels, target))
+
+
+def _shapes(annotation: _Annotation, labels: dict[str, str], target: ImportTarget) -> list[Shape]:
+    label = "ignore" if annotation.ignore else labels.get(str(annotation.category_id), UNNAMED)
+    outline = annotation.segmentation
+    if not outline or outline == [[]]:
+        return [BOUNDING_BOX]
+    if isinstance(outline, list):
+        rings = outline if isinstance(outline[0], list) else [outline]
+        return [target.polygon(label, ring) for ring in rings]
+    target.expect(outline.size[1], outline.size[0])
+    runs = {"size": list(outline.size), "counts": outline.counts}
+    if isinstance(outline.counts, list):
+        runs = run_lengths.frPyObjects(runs, *outline.size)
+    return [target.patch(label, run_lengths.decode(runs))]

@@ -4,15 +4,17 @@ import io
 import zipfile
 from functools import partial
 from pathlib import Path
-from posixpath import splitext
 
 import cv2
 import numpy as np
 from PIL import Image
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
-from lesionlab.core.exchange.drawing import check_size
+from lesionlab.core.exchange.contracts import MAKER, ExportContext, ImportedMask
+from lesionlab.core.exchange.drawing import ImportTarget
+from lesionlab.core.io.background import VOID_COLOUR
+from lesionlab.core.io.flat_colours import WHITE
+from lesionlab.core.io.images import read_file
 from lesionlab.core.io.stills import open_still
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.outlines import lesions_of
@@ -20,6 +22,7 @@ from lesionlab.core.masks.outlines import lesions_of
 FILE = "annotations.zip"
 LABEL_MAP, CLASSES, OBJECTS = "labelmap.txt", "SegmentationClass", "SegmentationObject"
 MAX_OBJECTS = 255
+OUR_COMMENT = f"# Written by {MAKER}"
 
 # Pascal VOC's colours: an index's bits are dealt out to red, green and blue, from the top bit down.
 PALETTE = np.array(
@@ -34,25 +37,30 @@ Labels = list[tuple[str, tuple[int, ...]]]  # name and colour, by index
 
 
 def write(context: ExportContext) -> None:
-    lines, stems = ["# label:color_rgb:parts:actions"], []
+    context.rename_labels(_fit_for_label_map)
+    lines, stems = ["# label:color_rgb:parts:actions", OUR_COMMENT], []
     for value, name in {0: "background", **context.labels}.items():
-        if ":" in name:
-            context.losses["label names had their colons replaced"] += 1
-        lines.append(f"{name.replace(':', ' ')}:{','.join(map(str, PALETTE[value]))}::")
+        lines.append(f"{name}:{','.join(map(str, PALETTE[value]))}::")
     with zipfile.ZipFile(context.place(FILE), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.comment = MAKER.encode()
         archive.writestr(LABEL_MAP, "\n".join(lines) + "\n")
         for item in context.items:
-            # CVAT matches a mask to its image by the image's name less its suffix.
-            name = (
-                context.write_image(item, "images/") if context.with_images else item.stem + ".png"
-            )
-            stems.append(splitext(name)[0])
-            objects = np.zeros_like(item.mask)
-            for number, lesion in enumerate(lesions_of(item.mask)):
-                objects[lesion.box.slices][lesion.inside > 0] = number % MAX_OBJECTS + 1
-            archive.writestr(f"{CLASSES}/{stems[-1]}.png", _coloured(item.mask))
-            archive.writestr(f"{OBJECTS}/{stems[-1]}.png", _coloured(objects))
+            with context.writing(item):
+                if context.with_images:
+                    context.write_image(item, "images/")
+                stems.append(item.stem)
+                objects = np.zeros_like(item.mask)
+                for number, lesion in enumerate(lesions_of(item.mask)):
+                    objects[lesion.box.slices][lesion.inside > 0] = number % MAX_OBJECTS + 1
+                archive.writestr(f"{CLASSES}/{item.stem}.png", _coloured(item.mask))
+                archive.writestr(f"{OBJECTS}/{item.stem}.png", _coloured(objects))
         archive.writestr("ImageSets/Segmentation/default.txt", "\n".join(stems) + "\n")
+
+
+def _fit_for_label_map(name: str) -> str:
+    """There, a colon ends a name and a hash sign begins a comment."""
+    name = " ".join(name.replace(":", " ").split())
+    return f"label {name}".strip() if name[:1] in ("#", "") else name
 
 
 def _coloured(indices: Mask) -> bytes:
@@ -62,32 +70,34 @@ def _coloured(indices: Mask) -> bytes:
     return data.getvalue()
 
 
-def read(root: Path | zipfile.Path) -> list[ImportedMask]:
+def read(root: Path) -> list[ImportedMask]:
     lines = (root / LABEL_MAP).read_text(encoding="utf-8-sig").splitlines()
     fields = [line.strip().split(":") for line in lines if line.strip() and line[0] != "#"]
-    labels = [(name, tuple(map(int, colour.split(",")))) for name, colour, *_ in fields]
-    offers, folders = [], [(root / CLASSES, "")]
-    while folders:
-        folder, prefix = folders.pop()
-        for child in folder.iterdir():
-            if child.is_dir():
-                folders.append((child, f"{prefix}{child.name}/"))
-            elif child.name.lower().endswith(".png") and not child.name.startswith("."):
-                offers.append(ImportedMask(prefix + child.name, partial(_draw, child, labels)))
-    return offers
+    labels = [
+        (name, tuple(map(int, rest[0].split(",") if rest and rest[0] else PALETTE[index])))
+        for index, (name, *rest) in enumerate(fields)
+    ]
+    return [
+        ImportedMask(
+            file.relative_to(root / CLASSES).as_posix(),
+            partial(_draw, file, labels, OUR_COMMENT in lines),
+        )
+        for file in sorted((root / CLASSES).rglob("[!.]*.[pP][nN][gG]"))
+    ]
 
 
-def _draw(file: Path | zipfile.Path, labels: Labels, target: ImportTarget) -> None:
-    with open_still(file.read_bytes()) as image:
-        check_size(target, *image.size)
+def _draw(file: Path, labels: Labels, is_ours: bool, target: ImportTarget) -> None:
+    target.may_be_unannotated = not is_ours
+    with open_still(read_file(file)) as image:
         values = np.asarray(image if image.mode == "L" else image.convert("RGB"))
-    is_grey = values.ndim == 2  # then a value is a label's index
-    known = cv2.inRange(values, *np.zeros((2, 1 if is_grey else 3)))
-    for index, (name, colour) in enumerate(labels):
-        wanted = np.array([index] if is_grey else colour, float)
-        matches = cv2.inRange(values, wanted, wanted)
-        known |= matches
-        if name != "background" and matches.any():
-            target.mask[matches > 0] = target.label_named(name)
-    if not known.all():
-        raise LesionLabError(f"The mask has a colour that is not in {LABEL_MAP}.")
+    names = {index: name for index, (name, _) in enumerate(labels)}
+    if values.ndim == 3:  # else a value is a label's index already
+        colours, values = values, np.full(values.shape[:2], WHITE, np.uint8)
+        known = cv2.inRange(colours, (0, 0, 0), (0, 0, 0))
+        for index, (_, colour) in enumerate(labels[:WHITE]):
+            matches = cv2.inRange(colours, colour, colour)
+            values[matches > 0] = index
+            known |= matches
+        if not (known.all() or (known | cv2.inRange(colours, VOID_COLOUR, VOID_COLOUR)).all()):
+            raise LesionLabError(f"The mask has a colour that is not in {LABEL_MAP}.")
+    target.draw_label_map(values, names)

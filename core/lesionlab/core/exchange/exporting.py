@@ -1,28 +1,31 @@
-"""Exports a study: chooses the images, strips them as asked, and replaces nothing unasked."""
+"""Exports a study: chooses the images, strips them as asked, and says what it left out."""
 
-import shutil
-import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import cv2
+
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange import privacy
-from lesionlab.core.exchange.contracts import ExportContext, ExportedImage
+from lesionlab.core.exchange import delivery, privacy, splitting
+from lesionlab.core.exchange.contracts import ExportContext, ExportedImage, ImageFile
 from lesionlab.core.exchange.formats import FORMATS
+from lesionlab.core.io.atomic import scratch_folder
+from lesionlab.core.io.background import is_no_lesion
 from lesionlab.core.io.datasets import refuse_inside_dataset
-from lesionlab.core.io.discovery import OUTPUT_MARKER, mark_as_output
 from lesionlab.core.io.images import SIZE_ONLY, read_file
 from lesionlab.core.io.names import output_stems
-from lesionlab.core.io.stills import is_plain
-from lesionlab.core.io.tables import write_table
+from lesionlab.core.io.stills import plain_suffix, without_metadata
 from lesionlab.core.states import State
-from lesionlab.core.study.places import KEY_FILE, STUDY_FOLDER
+from lesionlab.core.study.labels import DEFAULT_NAME
+from lesionlab.core.study.neutral_ids import NeutralIds
 from lesionlab.core.study.records import ImageRecord
 from lesionlab.core.study.study import Study
-from lesionlab.core.study.upkeep import neutral_names
 from lesionlab.core.system.parallel import map_in_order
+
+Advance = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,18 @@ class ExportOptions:
     def shows_pixels(self) -> bool:
         return FORMATS[self.format].shows_pixels or (self.with_images and self.format != "csv")
 
+    def wants(self, record: ImageRecord) -> bool:
+        has_mask = (
+            record.origin is not None and not record.is_undecided and record.state != State.EXCLUDED
+        )
+        return record.is_reviewed or (self.unreviewed and has_mask)
+
+    def risks(self, uncovered: int | None) -> list[str]:
+        """`uncovered` is how many of its images have no black rectangle, if that is known."""
+        return privacy.what_can_identify(
+            self.format, uncovered, anonymous=self.anonymous, shows_pixels=self.shows_pixels
+        )
+
 
 @dataclass(frozen=True)
 class Exported:
@@ -51,149 +66,161 @@ class Exported:
     failures: dict[str, str]
 
 
-def export(study: Study, options: ExportOptions, advance: Callable[[int, int], None]) -> Exported:
+def export(study: Study, options: ExportOptions, advance: Advance) -> Exported:
     _check(options)
     warnings = study.sync()
-    records = study.records()
-    neutral = neutral_names(study) if options.anonymous else None
-    chosen = [record for record in records if _is_wanted(record, options)]
+    records, written_as = study.records(), FORMATS[options.format]
+    chosen = list(filter(options.wants, records))
     if not chosen:
         raise LesionLabError(
             f"None of the {len(records)} images is reviewed, so there is nothing to export."
         )
-    failures: dict[str, str] = {}
+    images = _Images(study, options, records, chosen)
     options.output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=options.output.parent) as scratch:
-        items = _items(study, chosen, neutral, options, failures, advance)
-        context = ExportContext(
-            Path(scratch) / "new", items, study.settings.labels.names, options.with_images
-        )
-        context.folder.mkdir()
-        FORMATS[options.format].write(context)
-        _deliver(context.folder, options)
+    with scratch_folder(options.output.parent) as scratch:
+        # Under its own name, so that any path that fits here also fits where it is going.
+        made = scratch / options.output.resolve().name
+        made.mkdir()
+        context = ExportContext(made, images.each(advance), images.labels, options.with_images)
+        if written_as.reserves_labels:
+            context.rename_labels(lambda name: f"{name} lesion" if is_no_lesion(name) else name)
+        written_as.write(context)
+        others = 0
+        if options.is_file:
+            delivery.deliver_files(made, written_as.file or "", options.output, options.overwrite)
+        else:
+            others = delivery.deliver_folder(made, options.output)
+    failures = images.failures | context.failures
     count = len(chosen) - len(failures)
     lines = [f"Exported {count} of {len(records)} images to {options.output}."]
-    if left := Counter(each.state for each in records if not _is_wanted(each, options)):
-        reasons = ", ".join(f"{number} {state}" for state, number in left.items())
-        lines.append(f"Left out {left.total()} that are not reviewed: {reasons}.")
-    if contested := sum(bool(each.conflicts) for each in chosen):
-        lines.append(f"{contested} have an open conflict, and went out as they were before it.")
-    if missing := study.missing():
-        lines.append(f"{len(missing)} reviewed images are missing from the folder, or replaced.")
-    lines += warnings
+    lines += _left_out(study, records, options)
+    if failures:
+        lines.append(f"{len(failures)} images failed, and are listed below.")
+    risks = options.risks(len(images.uncovered - context.failures.keys()))
+    lines.append(f"What can still identify a patient: {' '.join(risks)}")
+    lines += [*images.folds.lines, *warnings]
+    if others:
+        lines.append(
+            f"{others} other files in that folder are no part of the export, and are kept."
+        )
     lines += [f"Lost: {number} {what}." for what, number in context.losses.items()]
-    lines += [f"Failed: {name}: {cause}" for name, cause in failures.items()]
-    if neutral:
-        names = (each.name for each in records if each.name in neutral)
-        key = ({"neutral_name": neutral[name], "image": name} for name in names)
-        file = study.store.writable_folder(".") / KEY_FILE
-        write_table(file, ("neutral_name", "image"), key, "utf-8-sig")
+    lines += [f"{number} {what}." for what, number in context.notes.items()]
+    if images.neutral:
+        file = images.neutral.write_key()
         lines.append(f"The key to the neutral names stays with the study: {file}")
+    lines += [f"Failed: {name}: {cause}" for name, cause in failures.items()]
     return Exported(count, lines, failures)
 
 
-def _is_wanted(record: ImageRecord, options: ExportOptions) -> bool:
-    has_mask = (
-        record.origin is not None and not record.is_undecided and record.state != State.EXCLUDED
-    )
-    return record.is_reviewed or (options.unreviewed and has_mask)
+def count_uncovered(study: Study, options: ExportOptions, advance: Advance) -> int:
+    """How many images would go out with no black rectangle on them."""
+    chosen, count = list(filter(options.wants, study.records())), 0
+    if not study.settings.has_rectangles():
+        return len(chosen)
+    for done, record in enumerate(chosen, 1):
+        with suppress(LesionLabError):  # the export will name the cause
+            count += not study.settings.rectangles(*study.size_of(record))
+        advance(done, len(chosen))
+    return count
 
 
 def _check(options: ExportOptions) -> None:
-    output = options.output
     if options.format not in FORMATS:
         raise LesionLabError(
             f"There is no format '{options.format}'. Choose from: {', '.join(FORMATS)}."
         )
     if options.is_file and options.with_images:
         raise LesionLabError("Images need a folder to go in. Give a folder as the output.")
-    refuse_inside_dataset(output)
-    if options.is_file:
-        _refuse_to_replace(output, options)
-    elif output.is_file():
-        raise LesionLabError(f"{output} is a file. This format needs a folder.")
-    elif output.exists() and any(output.iterdir()):
-        # An export that has since been opened as a study holds someone's work.
-        if not (output / OUTPUT_MARKER).exists() or any(output.rglob(STUDY_FOLDER)):
-            raise LesionLabError(f"{output} holds other files. Choose a new or empty folder.")
-        _refuse_to_replace(output, options)
+    refuse_inside_dataset(options.output)
+    check = delivery.check_file if options.is_file else delivery.check_folder
+    check(options.output, options.overwrite)
 
 
-def _refuse_to_replace(path: Path, options: ExportOptions) -> None:
-    if path.exists() and not options.overwrite:
-        raise LesionLabError(f"{path} exists already. Choose another name, or ask to overwrite it.")
+def _left_out(study: Study, records: Sequence[ImageRecord], options: ExportOptions) -> list[str]:
+    lines = []
+    if left := Counter(each.state for each in records if not options.wants(each)):
+        reasons = ", ".join(f"{number} {state}" for state, number in left.items())
+        lines.append(f"Left out {left.total()} that are not reviewed: {reasons}.")
+    if contested := sum(bool(each.conflicts) for each in records if options.wants(each)):
+        lines.append(f"{contested} have an open conflict, and went out as they were before it.")
+    if missing := study.missing():
+        lines.append(f"{len(missing)} reviewed images are missing from the folder, or replaced.")
+    return lines
 
 
-def _items(
-    study: Study,
-    records: Sequence[ImageRecord],
-    neutral: dict[str, str] | None,
-    options: ExportOptions,
-    failures: dict[str, str],
-    advance: Callable[[int, int], None],
-) -> Iterator[ExportedImage]:
-    pseudonyms = privacy.Pseudonyms()
-    # Stems come from all the images, so that a mask's name never depends on what is reviewed.
-    stems = output_stems(neutral.values() if neutral else (each.name for each in study.records()))
+class _Images:
+    """The chosen images, as they may leave."""
 
-    def prepare(pair: tuple[ImageRecord, ImageRecord]) -> ExportedImage | None:
+    def __init__(
+        self,
+        study: Study,
+        options: ExportOptions,
+        records: Sequence[ImageRecord],
+        chosen: Sequence[ImageRecord],
+    ) -> None:
+        self._study, self._options, self._chosen = study, options, chosen
+        written_as = FORMATS[options.format]
+        self.neutral = NeutralIds(study) if options.anonymous else None
+        # Stems come from all the images, so that a mask's name never depends on what is reviewed.
+        names = self.neutral.names.values() if self.neutral else (each.name for each in records)
+        self._stems = output_stems(names)
+        self.folds = (
+            splitting.deal(chosen, records) if written_as.is_split else splitting.Folds({}, [])
+        )
+        self.labels = study.settings.labels.names
+        # The label that every study starts with would be a class with no examples.
+        self._drops_first_label = (
+            written_as.numbers_classes
+            and len(self.labels) > 1
+            and self.labels[1] == DEFAULT_NAME
+            and not any(1 in study.labels_of(each) for each in chosen)
+        )
+        if self._drops_first_label:
+            self.labels = {value - 1: name for value, name in self.labels.items() if value > 1}
+        self.failures: dict[str, str] = {}
+        self.uncovered: set[str] = set()
+
+    def each(self, advance: Advance) -> Iterator[ExportedImage]:
+        for done, item in enumerate(map_in_order(self._prepared, self._chosen), 1):
+            if item:
+                yield item
+            advance(done, len(self._chosen))
+
+    def _prepared(self, record: ImageRecord) -> ExportedImage | None:
         try:
-            return _item(study, pair[0], pair[1], stems[pair[1].name], options)
+            return self._item(record)
         except LesionLabError as error:
-            failures[pair[0].name] = str(error)
+            self.failures[record.name] = str(error)
             return None
 
-    pairs = (
-        (each, pseudonyms.record(each, neutral[each.name]) if neutral else each) for each in records
-    )
-    for done, item in enumerate(map_in_order(prepare, pairs), 1):
-        if item:
-            if options.anonymous:
-                item.history[:] = map(pseudonyms.revision, item.history)
-            yield item
-        advance(done, len(records))
+    def _item(self, record: ImageRecord) -> ExportedImage:
+        study, shows_pixels = self._study, self._options.shows_pixels
+        source = study.read_source(record.name, None if shows_pixels else SIZE_ONLY)
+        picture, mask = source.picture, study.stored(source).shown_mask()
+        if mask is None or study.record(record.name).mask_version != record.mask_version:
+            raise LesionLabError("It changed during the export.")
+        shown, history, original, copy = record, study.history(record.name), None, None
+        if self.neutral:
+            shown, history = privacy.anonymous(record, history, self.neutral)
+        else:
+            original = study.folder / (record.clip or record.name)
+        if shows_pixels and (boxes := privacy.rectangles_for(picture, study.settings.rectangles)):
+            picture = privacy.blacked_out(picture, boxes)
+        elif shows_pixels:
+            self.uncovered.add(shown.name)
+            if original and FORMATS[self._options.format].copies_images:
+                copy = _copy_of(study.path_of(record.name))
+        if self._drops_first_label:
+            mask = cv2.subtract(mask, (1, 0, 0, 0))
+        stem, fold = self._stems[shown.name], self.folds.of_image.get(record.name, 0)
+        return ExportedImage(shown, stem, picture, mask, history, original, copy, fold)
 
 
-def _item(
-    study: Study, record: ImageRecord, shown: ImageRecord, stem: str, options: ExportOptions
-) -> ExportedImage:
-    source = study.read_source(record.name, None if options.shows_pixels else SIZE_ONLY)
-    picture, stored = source.picture, study.stored(source)
-    mask = stored.shown_mask()
-    if mask is None or study.record(record.name).mask_version != record.mask_version:
-        raise LesionLabError("It changed during the export.")
-    boxes = study.settings.rectangles(picture.width, picture.height) if options.shows_pixels else []
-    original = None if options.anonymous else study.path_of(record.name)
-    copyable = bool(
-        options.shows_pixels
-        and original
-        and original.suffix
-        and not boxes
-        and is_plain(read_file(original))
-    )
-    if boxes:
-        picture = privacy.blacked_out(picture, boxes)
-    return ExportedImage(shown, stem, picture, mask, study.history(record.name), original, copyable)
-
-
-def _deliver(made: Path, options: ExportOptions) -> None:
-    output = options.output
-    if options.is_file:
-        main = FORMATS[options.format].file
-        targets = {
-            file: output if file.name == main else output.with_name(f"{output.stem}-{file.name}")
-            for file in made.iterdir()
-        }
-        for target in targets.values():
-            _refuse_to_replace(target, options)
-        for file, target in targets.items():
-            file.replace(target)
-        return
-    output.mkdir(exist_ok=True)
-    earlier = made.with_name("earlier")  # removed with the scratch folder
-    earlier.mkdir()
-    for child in output.iterdir():
-        shutil.move(child, earlier)
-    mark_as_output(output)
-    for child in made.iterdir():
-        shutil.move(child, output)
+def _copy_of(path: Path) -> ImageFile | None:
+    data = read_file(path)
+    suffix = plain_suffix(data)
+    if suffix is None:
+        return None
+    # Other tools pass over a .jfif without a word, and trust a suffix that is wrong.
+    is_usual = path.suffix.lower().replace("jpeg", "jpg") == suffix
+    return ImageFile(path.suffix if is_usual else suffix, without_metadata(data))

@@ -22,6 +22,10 @@ class Format:
     write: Callable[[ExportContext], None]
     file: str | None = None  # the main file, if the export can be named as a file
     shows_pixels: bool = True  # else images are added only on request
+    copies_images: bool = True  # rather than only drawing or encoding them
+    reserves_labels: bool = False  # its readers take some names for background, or to be ignored
+    is_split: bool = False  # into training and validation
+    numbers_classes: bool = False
 
 
 def _write_dicom_seg(context: ExportContext) -> None:
@@ -36,16 +40,33 @@ def _write_labelme_polygons(context: ExportContext) -> None:
 
 FORMATS = {
     "masks": Format("Masks (PNG)", mask_files.write, shows_pixels=False),
-    "overlays": Format("Pictures with outlines (JPEG)", mask_files.write_overlays),
-    "coco": Format("COCO", coco.write, coco.FILE, shows_pixels=False),
-    "labelme": Format("LabelMe", labelme.write),
-    "labelme-polygons": Format("LabelMe polygons, for X-AnyLabeling", _write_labelme_polygons),
-    "yolo": Format("YOLO segmentation", yolo.write),
-    "cvat": Format("CVAT segmentation masks", cvat.write, cvat.FILE, shows_pixels=False),
-    "nnunet": Format("nnU-Net v2", nnunet.write),
-    "dicom-seg": Format("DICOM SEG", _write_dicom_seg),
+    "overlays": Format(
+        "Pictures with outlines (JPEG)", mask_files.write_overlays, copies_images=False
+    ),
+    "coco": Format(
+        "COCO", coco.write, coco.FILE, shows_pixels=False, reserves_labels=True, is_split=True
+    ),
+    "labelme": Format("LabelMe", labelme.write, reserves_labels=True),
+    "labelme-polygons": Format(
+        "LabelMe polygons, for X-AnyLabeling", _write_labelme_polygons, reserves_labels=True
+    ),
+    "yolo": Format(
+        "YOLO segmentation", yolo.write, reserves_labels=True, is_split=True, numbers_classes=True
+    ),
+    "cvat": Format(
+        "CVAT segmentation masks", cvat.write, cvat.FILE, shows_pixels=False, reserves_labels=True
+    ),
+    "nnunet": Format(
+        "nnU-Net v2",
+        nnunet.write,
+        copies_images=False,
+        reserves_labels=True,
+        is_split=True,
+        numbers_classes=True,
+    ),
+    "dicom-seg": Format("DICOM SEG", _write_dicom_seg, copies_images=False),
     "csv": Format(
         "Tables for Excel (CSV)", spreadsheets.write, spreadsheets.FILE, shows_pixels=False
     ),
-    "report": Format("Report (web page)", report.write, report.FILE),
+    "report": Format("Report (web page)", report.write, report.FILE, copies_images=False),
 }

@@ -1,30 +1,37 @@
 """Brings other tools' masks into a study. What does not pair is listed with its cause."""
 
-import json
-import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from lesionlab.core.editing.document import Document
-from lesionlab.core.errors import LesionLabError, concerning
-from lesionlab.core.exchange import coco, cvat, labelme, mask_files, nnunet, yolo
-from lesionlab.core.exchange.contracts import ImportedMask, ImportTarget
-from lesionlab.core.io.discovery import scan
-from lesionlab.core.io.images import SIZE_ONLY, read_file
-from lesionlab.core.io.pairing import pair
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.exchange.drawing import UNNAMED, ImportTarget
+from lesionlab.core.exchange.matching import Match, check_drawn_on, match
+from lesionlab.core.exchange.sources import open_source, plain_errors
+from lesionlab.core.io.background import is_no_lesion
+from lesionlab.core.io.flat_colours import BLACK, MAX_CLASSES, WHITE
+from lesionlab.core.io.images import SIZE_ONLY
+from lesionlab.core.io.masks import relabelled
+from lesionlab.core.masks.arrays import Mask, Pixels
+from lesionlab.core.masks.overlay import overlaid
 from lesionlab.core.states import Origin, Progress, Status
 from lesionlab.core.study import upkeep
 from lesionlab.core.study.errors import StorageError
-from lesionlab.core.study.records import Annotation, ImageRecord
+from lesionlab.core.study.records import Annotation, ImageRecord, SourceImage
 from lesionlab.core.study.study import Study
 from lesionlab.core.system.parallel import map_in_order
 
 KEPT = "Its image has been worked on, so that work is kept."
+BACKGROUNDS = {"black": BLACK, "white": WHITE}
+SAMPLES, SAMPLE_SIDE = 6, 320
+SAMPLE_OPACITY = 0.3  # an inverted mask has the same outline, so the inside must show
+
+Advance = Callable[[int, int], None]
 
 
 @dataclass(frozen=True)
@@ -32,6 +39,8 @@ class ImportOptions:
     source: Path
     accepted: bool = False
     replace: bool = False
+    unannotated_as_empty: bool = False
+    background: str | None = None  # of mask pictures
 
 
 @dataclass(frozen=True)
@@ -41,142 +50,180 @@ class Imported:
     lines: list[str]  # for the user
 
 
-def import_masks(
-    study: Study, options: ImportOptions, advance: Callable[[int, int], None]
-) -> Imported:
+@dataclass(frozen=True)
+class Preview:
+    count: int
+    lines: list[str]
+    samples: dict[str, Pixels]  # by image
+
+
+class _Drawn(NamedTuple):
+    match: Match
+    source: SourceImage
+    mask: Mask
+    labels: dict[str, int]  # the mask's values, which are not yet the study's
+
+
+def import_masks(study: Study, options: ImportOptions, advance: Advance) -> Imported:
     warnings = study.sync()
-    upkeep.back_up(study, "before an import")
-    records = {record.name: record for record in study.records()}
-    problems: dict[str, str] = {}
-    label_named = cache(study.settings.label_named)
-    with ExitStack() as stack:
-        offers: dict[str, ImportedMask] = {}
-        for offer in _offers(study, options.source, stack, problems):
-            name = offer.name
-            while name in offers:  # named twice: pairing reports both
-                name = "./" + name
-            offers[name] = offer
-        if not offers and not problems:
-            raise LesionLabError(f"There are no masks in {options.source}.")
-        pairing = pair(records, offers)
-        problems |= pairing.problems
+    label_named = cache(lambda name: 1 if name == UNNAMED else study.settings.label_named(name))
+    with _reading(study, options) as reading:
+        upkeep.back_up(study, "before an import")
 
-        def take(paired: tuple[str, str]) -> None:
-            try:
-                _take(study, records[paired[0]], offers[paired[1]], options, label_named)
-            except StorageError:
-                raise
-            except LesionLabError as error:
-                problems[paired[1]] = str(error)
+        def labelled() -> Iterator[_Drawn]:
+            """On one thread, so that labels come in the same order every time."""
+            for drawn in reading.drawn(advance):
+                with reading.about(drawn.match):
+                    values = {name: label_named(name) for name in (*reading.labels, *drawn.labels)}
+                    table = {own: values[name] for name, own in drawn.labels.items()}
+                    is_same = all(own == value for own, value in table.items())
+                    yield drawn if is_same else drawn._replace(mask=relabelled(drawn.mask, table))
 
-        for done, _ in enumerate(map_in_order(take, pairing.mask_of.items()), 1):
-            advance(done, len(pairing.mask_of))
-    count = sum(mask not in problems for mask in pairing.mask_of.values())
-    lines = [f"Imported {count} masks, as {'accepted' if options.accepted else 'unreviewed'}."]
-    if unmasked := len(records) - len(pairing.mask_of):
-        lines.append(f"{unmasked} images have no mask in this source.")
-    lines += [
-        f"Not imported: {name.removesuffix('.coco')}: {why}" for name, why in problems.items()
-    ]
-    return Imported(count, problems, lines + warnings)
+        def save(drawn: _Drawn) -> None:
+            with reading.about(drawn.match):
+                _save(study, drawn, options)
+
+        for _ in map_in_order(save, labelled()):
+            pass
+    state = "accepted" if options.accepted else "unreviewed"
+    lines = [f"Imported {reading.count} masks, as {state}.", *reading.lines(), *warnings]
+    return Imported(reading.count, reading.problems, lines)
 
 
-def has_mask_files(folder: Path) -> bool:
-    return bool(scan(folder).masks or _named(folder, ".json") or _named(folder, ".txt"))
+def preview(study: Study, options: ImportOptions, advance: Advance) -> Preview:
+    """All that an import would do, with nothing saved."""
+    study.sync()
+    samples: dict[str, Pixels] = {}
+    values = {name.casefold(): value for value, name in study.settings.labels.names.items()}
+    with _reading(study, options) as reading:
+        stride = max(1, len(reading.matches) // SAMPLES)
+        for number, drawn in enumerate(reading.drawn(advance)):
+            table = {
+                own: 1 if name == UNNAMED else values.setdefault(name.casefold(), len(values) + 1)
+                for name, own in drawn.labels.items()
+            }
+            if drawn.mask.any() and len(samples) < min(SAMPLES, number // stride + 1):
+                pixels = study.read_source(drawn.match.image, SAMPLE_SIDE).picture.pixels
+                mask = relabelled(drawn.mask, {own: min(v, 255) for own, v in table.items()})
+                samples[drawn.match.image] = overlaid(pixels, mask, SAMPLE_SIDE, SAMPLE_OPACITY)
+    lines = [f"{reading.count} masks would be imported.", *reading.lines()]
+    return Preview(reading.count, lines, samples)
 
 
-def _take(
-    study: Study,
-    record: ImageRecord,
-    offer: ImportedMask,
-    options: ImportOptions,
-    label_named: Callable[[str], int],
-) -> None:
-    source = study.read_source(record.name, SIZE_ONLY)
-    target = ImportTarget(
-        np.zeros((source.picture.height, source.picture.width), np.uint8), label_named
-    )
-    with _plain_errors():
-        offer.draw(target)
-    document = Document(target.mask, Status(origin=Origin.IMPORTED), None)
-    if options.accepted:
-        (document.accept if target.mask.any() else document.mark_no_lesion)()
-    with study.store.write_lock:
-        study.refresh(record.name)
-        now = study.record(record.name)
-        is_worked_on = (
-            now.status.progress != Progress.UNTOUCHED or now.status.aside or now.conflicts
-        )
-        if is_worked_on and not options.replace:
-            raise LesionLabError(KEPT)
-        basis = study.basis(record.name, with_rivals=True)
-    study.save(Annotation(source, document.status, target.mask, None, basis), refuse_conflict=True)
+class _Reading:
+    """One pass over a source's masks, with the counts."""
+
+    def __init__(
+        self, study: Study, options: ImportOptions, matches: list[Match], problems: dict[str, str]
+    ) -> None:
+        self._study, self._options = study, options
+        self.matches, self.problems = matches, problems
+        self.labels: list[str] = []
+        self.source_lines: list[str] = []
+        self._unannotated = self._empty = 0
+        self._notes: Counter[str] = Counter()
+        self._images_with: Counter[str] = Counter()
+
+    @property
+    def count(self) -> int:
+        return sum(each.name not in self.problems for each in self.matches) - self._unannotated
+
+    @contextmanager
+    def about(self, paired: Match) -> Iterator[None]:
+        try:
+            yield
+        except StorageError:
+            raise
+        except LesionLabError as error:
+            self.problems[paired.name] = str(error)
+
+    def drawn(self, advance: Advance) -> Iterator[_Drawn]:
+        results = zip(self.matches, map_in_order(self._draw, self.matches), strict=True)
+        for done, (paired, result) in enumerate(results, 1):
+            advance(done, len(self.matches))
+            if result is None:
+                continue
+            source, target = result
+            mask = target.finished()
+            is_empty = not mask.any()
+            if is_empty and target.may_be_unannotated and not self._options.unannotated_as_empty:
+                self._unannotated += 1
+            elif _is_kept(self._study.record(paired.image), self._options):
+                self.problems[paired.name] = KEPT
+            else:
+                self._empty += is_empty
+                self._notes += target.notes
+                self._images_with.update([] if is_empty else list(target.labels))
+                yield _Drawn(paired, source, mask, {} if is_empty else target.labels)
+
+    def lines(self) -> list[str]:
+        lines = [f"{self._empty} of them are empty: no lesion."] if self._empty else []
+        if self._images_with.keys() - {UNNAMED}:
+            first = self._study.settings.labels.names[1]
+            counts = (f"{name or first} ({count})" for name, count in self._images_with.items())
+            lines.append(f"Labels, with their numbers of images: {', '.join(counts)}.")
+        lines += [f"{count} {what}." for what, count in self._notes.items()]
+        if self._unannotated:
+            lines.append(
+                f"{self._unannotated} images are listed with no outline, and are left alone. "
+                "If they have no lesion, say so (--unannotated-as-empty) and import again."
+            )
+        if unmasked := len(self._study.names()) - len(self.matches):
+            lines.append(f"{unmasked} images have no mask in this source.")
+        lines += self.source_lines
+        if len(self.problems) > 1:
+            lines.append(f"{len(self.problems)} masks are not imported.")
+        return lines + [
+            f"Not imported: {name.removesuffix('.listed').removesuffix('.volume')}: {why}"
+            for name, why in self.problems.items()
+        ]
+
+    def _draw(self, paired: Match) -> tuple[SourceImage, ImportTarget] | None:
+        with self.about(paired):
+            source = self._study.read_source(
+                paired.image, SIZE_ONLY * (8 if paired.drawn_on else 1)
+            )
+            target = ImportTarget(source.picture)
+            if paired.drawn_on:
+                check_drawn_on(paired.drawn_on, source.picture)
+            with plain_errors():
+                paired.mask.draw(target)
+            return source, target
+        return None
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, IndexError, OverflowError, OSError, zipfile.BadZipFile) as error:
-        raise LesionLabError(f"The file cannot be read ({error}).") from error
+def _reading(study: Study, options: ImportOptions) -> Iterator[_Reading]:
+    if options.background not in (None, *BACKGROUNDS):
+        raise LesionLabError("The background must be black or white.")
+    background = BACKGROUNDS.get(options.background or "")
+    with open_source(options.source, study.names(), study.folder, background) as source:
+        if not source.masks and not source.problems:
+            raise LesionLabError(
+                " ".join([f"There are no masks in {options.source}.", *source.lines])
+            )
+        matches, problems = match(study, source)
+        reading = _Reading(study, options, matches, source.problems | problems)
+        reading.source_lines = source.lines
+        if len(source.labels) <= MAX_CLASSES:
+            reading.labels = [e.strip() for e in source.labels if not is_no_lesion(e)]
+        yield reading
 
 
-def _offers(
-    study: Study, source: Path, stack: ExitStack, problems: dict[str, str]
-) -> list[ImportedMask]:
-    """Knows the format by what the source holds."""
-    if (source / cvat.FILE).exists():
-        source = source / cvat.FILE
-    with concerning(str(source)), _plain_errors():
-        if source.is_dir():
-            return _from_folder(study, source, problems)
-        if source.suffix.lower() == ".zip":
-            return cvat.read(zipfile.Path(stack.enter_context(zipfile.ZipFile(source))))
-        if source.suffix.lower() == ".json":
-            return _from_json(source.parent, source.name)
-        if not source.exists():
-            raise LesionLabError("There is no such file or folder.")
-        read = yolo.read if source.suffix.lower() == ".txt" else mask_files.read
-        return read(source.parent, [source.name])
+def _is_kept(record: ImageRecord, options: ImportOptions) -> bool:
+    status = record.status
+    is_worked_on = status.progress != Progress.UNTOUCHED or status.aside or record.conflicts
+    return bool(is_worked_on) and not options.replace
 
 
-def _from_folder(study: Study, folder: Path, problems: dict[str, str]) -> list[ImportedMask]:
-    if (folder / cvat.LABEL_MAP).exists():
-        return cvat.read(folder)
-    if (folder / mask_files.LABEL_MAPS).is_dir():
-        return mask_files.read_labelled(folder)
-    if (folder / nnunet.SETTINGS_FILE).exists() and (folder / nnunet.LABELS_FOLDER).is_dir():
-        return nnunet.read(folder)
-    found = scan(folder)
-    if found.masks:
-        return mask_files.read(folder, found.masks)
-    offers = []
-    for name in _named(folder, ".json"):
-        try:
-            with _plain_errors():
-                offers += _from_json(folder, name)
-        except LesionLabError as error:
-            problems[name] = str(error)
-    if offers:
-        return offers
-    texts = _named(folder, ".txt")
-    # A README beside mask pictures is no label file; YOLO has about one for each image.
-    if texts and ((folder / "labels").is_dir() or 2 * len(texts) > len(found.images)):
-        return yolo.read(folder, texts)
-    images = {study.folder / record.name for record in study.records()}
-    root = folder.resolve()
-    return mask_files.read(folder, [name for name in found.images if root / name not in images])
-
-
-def _from_json(folder: Path, name: str) -> list[ImportedMask]:
-    content = json.loads(read_file(folder / name))
-    if isinstance(content, dict) and "shapes" in content:
-        return labelme.read(name, content)
-    if isinstance(content, dict) and "images" in content:
-        return coco.read(content)
-    raise LesionLabError("It is neither a COCO nor a LabelMe file.")
-
-
-def _named(folder: Path, suffix: str) -> list[str]:
-    names = (file.relative_to(folder).as_posix() for file in folder.rglob("*"))
-    return sorted(n for n in names if n.lower().endswith(suffix) and "/." not in f"/{n}")
+def _save(study: Study, drawn: _Drawn, options: ImportOptions) -> None:
+    name, document = drawn.source.name, Document(drawn.mask, Status(origin=Origin.IMPORTED), None)
+    if options.accepted:
+        (document.accept if drawn.mask.any() else document.mark_no_lesion)()
+    with study.store.write_lock:
+        study.refresh(name)
+        if _is_kept(study.record(name), options):  # a colleague may have been there just now
+            raise LesionLabError(KEPT)
+        basis = study.basis(name, with_rivals=True)
+    annotation = Annotation(drawn.source, document.status, drawn.mask, None, basis)
+    study.save(annotation, refuse_conflict=True)

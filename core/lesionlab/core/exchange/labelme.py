@@ -2,60 +2,61 @@
 
 import base64
 import json
+import math
 from functools import partial
-from posixpath import basename, dirname, join
+from pathlib import Path
+from posixpath import basename, dirname, join, splitext
 from typing import Any
 
 import msgspec
 import numpy as np
 
-from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
-from lesionlab.core.exchange.drawing import check_size, draw_polygon
+from lesionlab.core.exchange.contracts import ExportContext, ExportedImage, ImportedMask
+from lesionlab.core.exchange.drawing import UNNAMED, ImportTarget, Shape
+from lesionlab.core.io.kinds import STILL_SUFFIXES
 from lesionlab.core.io.masks import decode_labels, encode_labels
-from lesionlab.core.masks.geometry import Box
+from lesionlab.core.io.names import comparable, without_suffix
 from lesionlab.core.masks.outlines import Lesion, lesions_of
 
 FORMAT_VERSION = "5.5.0"  # the oldest in wide use that knows mask shapes
-CIRCLE_CORNERS = 256
 
 
 class _Shape(msgspec.Struct):
-    label: str
     points: list[tuple[float, float]]
+    label: str | int | None = None
     shape_type: str | None = None
     mask: str | None = None
 
 
 class _File(msgspec.Struct, rename="camel"):
     shapes: list[_Shape]
-    image_path: str
+    image_path: str | None = None
     image_width: int | None = None
     image_height: int | None = None
 
 
 def write(context: ExportContext, *, polygons: bool = False) -> None:
     for item in context.items:
-        shapes: list[dict[str, Any]] = [
-            {
-                "label": context.labels[lesion.label],
-                "group_id": None,
-                "description": "",
-                "flags": {},
-            }
-            | (_as_polygon(context, lesion) if polygons else _as_mask(lesion))
-            for lesion in lesions_of(item.mask)
-        ]
-        content: dict[str, Any] = {
-            "version": FORMAT_VERSION,
-            "flags": {},
-            "shapes": shapes,
-            "imagePath": basename(context.write_image(item, "")),
-            "imageData": None,
-            "imageHeight": item.picture.height,
-            "imageWidth": item.picture.width,
-        }
-        context.place(f"{item.stem}.json").write_text(json.dumps(content))
+        with context.writing(item):
+            _write_one(context, item, polygons)
+
+
+def _write_one(context: ExportContext, item: ExportedImage, polygons: bool) -> None:
+    shapes: list[dict[str, Any]] = [
+        {"label": context.labels[lesion.label], "group_id": None, "description": "", "flags": {}}
+        | (_as_polygon(context, lesion) if polygons else _as_mask(lesion))
+        for lesion in lesions_of(item.mask)
+    ]
+    content: dict[str, Any] = {
+        "version": FORMAT_VERSION,
+        "flags": {},
+        "shapes": shapes,
+        "imagePath": basename(context.write_image(item, "")),
+        "imageData": None,
+        "imageHeight": item.picture.height,
+        "imageWidth": item.picture.width,
+    }
+    context.place(f"{item.stem}.json").write_text(json.dumps(content))
 
 
 def _as_polygon(context: ExportContext, lesion: Lesion) -> dict[str, Any]:
@@ -68,35 +69,33 @@ def _as_mask(lesion: Lesion) -> dict[str, Any]:
     return {"shape_type": "mask", "points": [[left, top], [right - 1, bottom - 1]], "mask": picture}
 
 
-def read(name: str, content: dict[str, Any]) -> list[ImportedMask]:
+def read(folder: Path, name: str, content: dict[str, Any]) -> ImportedMask:
     file = msgspec.convert(content, _File, strict=False)
-    image = basename(file.image_path.replace("\\", "/"))
-    return [ImportedMask(join(dirname(name), image + ".json"), partial(_draw, file))]
+    stem, draw = splitext(name)[0], partial(_draw, file)
+    image = basename((file.image_path or stem).replace("\\", "/"))
+    stated = join(dirname(name), image + ".json")
+    if comparable(without_suffix(image)) == comparable(basename(stem)):
+        return ImportedMask(stated, draw)  # its suffix tells 1.jpg from 1.png
+    suffixes = (case for each in STILL_SUFFIXES for case in (each, each.upper()))
+    is_beside_image = any((folder / f"{stem}{suffix}").exists() for suffix in suffixes)
+    return ImportedMask(name, draw, stated, is_beside_image)
 
 
 def _draw(file: _File, target: ImportTarget) -> None:
-    if file.image_width and file.image_height:
-        check_size(target, file.image_width, file.image_height)
-    for shape in file.shapes:
-        points, kind = np.array(shape.points), shape.shape_type or "polygon"
-        if kind == "mask" and shape.mask:
-            _paste(target, shape, decode_labels(base64.b64decode(shape.mask)))
-            continue
-        if kind == "rectangle":
-            (left, top), (right, bottom) = points.min(axis=0), points.max(axis=0)
-            points = np.array([(left, top), (right, top), (right, bottom), (left, bottom)])
-        elif kind == "circle":
-            angles = np.linspace(0, 2 * np.pi, CIRCLE_CORNERS)
-            radius = np.linalg.norm(points[1] - points[0])
-            points = points[0] + radius * np.column_stack([np.cos(angles), np.sin(angles)])
-        elif kind != "polygon":
-            raise LesionLabError(f"It has a shape of the kind '{kind}', which is not an area.")
-        draw_polygon(target, points, shape.label)
+    target.expect(file.image_width, file.image_height)
+    target.draw_shapes(_shape(each, target) for each in file.shapes)
 
 
-def _paste(target: ImportTarget, shape: _Shape, inside: Any) -> None:
-    left, top = (int(value) for value in np.min(shape.points, axis=0))
-    box = Box(left, top, left + inside.shape[1], top + inside.shape[0])
-    box = box.clipped(*target.mask.shape[::-1])
-    covered = inside[box.moved(-left, -top).slices] > 0
-    target.mask[box.slices][covered] = target.label_named(shape.label)
+def _shape(shape: _Shape, target: ImportTarget) -> Shape:
+    label = UNNAMED if shape.label is None else str(shape.label)
+    points, kind = shape.points, shape.shape_type or "polygon"
+    if kind == "mask" and shape.mask:
+        left, top = map(int, np.min(points, axis=0))
+        return target.patch(label, decode_labels(base64.b64decode(shape.mask)), left, top)
+    if kind == "rectangle":
+        return target.rectangle(label, points)
+    if kind == "circle":
+        return target.ellipse(label, points[0], (math.dist(*points[:2]),) * 2)
+    if kind in ("polygon", "rotation", "oriented_rectangle"):
+        return target.polygon(label, points)
+    return kind

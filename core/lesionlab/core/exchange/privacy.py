@@ -1,39 +1,50 @@
 """Takes out of an export what could identify a patient, and says what is left."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.geometry import Box
+from lesionlab.core.study.neutral_ids import NeutralIds
 from lesionlab.core.study.records import ImageRecord, Version
 
+BLUR_PIXELS = 2  # how far stretching spreads a pixel
 
-class Pseudonyms:
-    def __init__(self) -> None:
-        self._known: dict[str, dict[str, str]] = {"patient": {}, "reviewer": {}, "model": {}}
 
-    def record(self, record: ImageRecord, neutral_name: str) -> ImageRecord:
-        return record._replace(
-            name=neutral_name,
-            patient=self._for("patient", record.patient or record.clip),
-            reviewer=self._for("reviewer", record.reviewer),
-            model_name=self._for("model", record.model_name),
-            note="",
-            saved_at=None,
-            clip=None,
-            frame=None,
-        )
-
-    def revision(self, revision: Version) -> Version:
-        return revision._replace(
+def anonymous(
+    record: ImageRecord, history: Sequence[Version], neutral: NeutralIds
+) -> tuple[ImageRecord, list[Version]]:
+    shown = record._replace(
+        name=neutral.names[record.name],
+        patient=neutral.patient_of(record),
+        reviewer=neutral.pseudonym("reviewer", record.reviewer),
+        model_name=neutral.pseudonym("model", record.model_name),
+        note="",
+        saved_at=None,
+        clip=None,
+        frame=None,
+    )
+    return shown, [
+        each._replace(
             created="",
-            reviewer=self._for("reviewer", revision.reviewer) or "",
-            model_name=self._for("model", revision.model_name),
+            reviewer=neutral.pseudonym("reviewer", each.reviewer) or "",
+            model_name=neutral.pseudonym("model", each.model_name),
         )
+        for each in history
+    ]
 
-    def _for(self, kind: str, name: str | None) -> str | None:
-        known = self._known[kind]
-        return known.setdefault(name, f"{kind}_{len(known) + 1}") if name else None
+
+def rectangles_for(picture: Picture, of_size: Callable[[int, int], list[Box]]) -> list[Box]:
+    """With any that were drawn on its stored pixels, before those were made square."""
+    boxes = of_size(picture.width, picture.height)
+    if picture.stored_width:
+        stretch = picture.width / picture.stored_width
+        boxes += [
+            box.scaled(stretch, 1).grown(math.ceil(BLUR_PIXELS * stretch))
+            for box in of_size(picture.stored_width, picture.height)
+        ]
+    return [box.clipped(picture.width, picture.height) for box in boxes]
 
 
 def blacked_out(picture: Picture, boxes: Sequence[Box]) -> Picture:
@@ -43,17 +54,21 @@ def blacked_out(picture: Picture, boxes: Sequence[Box]) -> Picture:
     return replace(picture, pixels=pixels)
 
 
-def what_can_identify(format_name: str, *, anonymous: bool, shows_pixels: bool) -> list[str]:
+def what_can_identify(
+    format_name: str, uncovered: int | None, *, anonymous: bool, shows_pixels: bool
+) -> list[str]:
+    images = "images" if uncovered is None else f"the {uncovered} images"
     risks = {
         "File and folder names.": not anonymous,
         "Notes, patient ids, reviewer names and dates.": not anonymous
         and format_name in ("csv", "report"),
-        "Camera metadata inside copied images, such as dates and places.": not anonymous
-        and shows_pixels,
         "The patient's name, id and birth date: DICOM SEG copies them from a DICOM source.": (
             not anonymous and format_name == "dicom-seg"
         ),
-        "Text burned into the pixels outside your black rectangles; faces, tattoos.": shows_pixels,
+        f"Any text burned into {images} that no black rectangle covers.": (
+            shows_pixels and uncovered != 0
+        ),
+        "Text outside your black rectangles; faces, tattoos.": shows_pixels,
         "Anything that you typed into label names.": True,
     }
     return [risk for risk, applies in risks.items() if applies]

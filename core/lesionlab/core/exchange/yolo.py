@@ -1,41 +1,68 @@
 """YOLO segmentation: one ring a line, in shares of the width and height."""
 
-from functools import partial
+import re
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import yaml
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, ImportTarget
-from lesionlab.core.exchange.drawing import draw_polygon
+from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, Source
+from lesionlab.core.exchange.drawing import BOUNDING_BOX, UNNAMED, ImportTarget, Shape
+from lesionlab.core.exchange.splitting import TRAIN, VALIDATION, split_name
 from lesionlab.core.masks.outlines import lesions_of
 
-CLASSES_FILE = "classes.txt"
+CLASS_LISTS = ("classes.txt", "obj.names")
+NOT_LABELS = re.compile(
+    r"(.*/)?(classes|labels|notes|train|val|valid|test|(readme|licen[cs]e)[^/]*)\.txt",
+    re.IGNORECASE,
+)
+LEVELS_ABOVE = 2  # data.yaml lies that far above train/labels
+BOX_VALUES = 4
 
 
 def write(context: ExportContext) -> None:
+    listed: dict[str, list[str]] = {TRAIN: [], VALIDATION: []}
     for item in context.items:
-        context.write_image(item, "images/")
-        lines = []
-        for lesion in lesions_of(item.mask):
-            shares = context.ring_of(lesion).astype(float) / item.mask.shape[::-1]
-            lines.append(
-                " ".join([str(lesion.label - 1), *(f"{v:.6f}" for v in shares.flat)]) + "\n"
-            )
-        context.place(f"labels/{item.stem}.txt").write_text("".join(lines))
+        with context.writing(item):
+            name, lines = context.write_image(item, "images/"), []
+            for lesion in lesions_of(item.mask):
+                shares = context.ring_of(lesion).astype(float) / item.mask.shape[::-1]
+                lines.append(
+                    " ".join([str(lesion.label - 1), *(f"{v:.6f}" for v in shares.flat)]) + "\n"
+                )
+            context.place(f"labels/{item.stem}.txt").write_text("".join(lines))
+            listed[split_name(item.fold)].append(f"./images/{name}\n")
+    for split, lines in listed.items():
+        context.place(f"{split}.txt").write_text("".join(lines), "utf-8")
     names = {value - 1: name for value, name in context.labels.items()}
-    settings = {"train": "images", "val": "images", "names": names}
-    context.place("data.yaml").write_text(yaml.safe_dump(settings))
+    settings = {split: f"{split}.txt" for split in listed}
+    context.place("data.yaml").write_text(yaml.safe_dump({**settings, "names": names}))
 
 
-def read(folder: Path, names: list[str]) -> list[ImportedMask]:
-    classes = _class_names(folder) or _class_names(folder.parent)
-    return [
-        ImportedMask(name, partial(_draw, folder / name, classes))
-        for name in names
-        if not name.endswith(CLASSES_FILE)
-    ]
+def label_files(folder: Path, texts: list[str]) -> list[str]:
+    """Of these text files. One in a folder of labels counts even if it is damaged."""
+    named = [name for name in texts if not NOT_LABELS.fullmatch(name)]
+    return [n for n in named if "labels" in (folder / n).parts[-3:] or _has_numbers(folder / n)]
+
+
+def read(folder: Path, names: list[str]) -> Source:
+    top = folder.absolute().parents[:LEVELS_ABOVE]
+
+    @cache
+    def classes_for(place: Path) -> dict[int, str]:
+        is_last = place == place.parent or place in top[-1:]
+        return _class_names(place) or ({} if is_last else classes_for(place.parent))
+
+    classes = {name: classes_for((folder / name).absolute().parent) for name in names}
+    masks = [ImportedMask(name, partial(_draw, folder / name, classes[name])) for name in names]
+    return Source(masks, labels=[name for _, name in sorted(classes[names[0]].items())])
+
+
+def _has_numbers(path: Path) -> bool:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        return bool(re.fullmatch(r"[\d\s.e+-]*", file.read(200)))
 
 
 def _class_names(folder: Path) -> dict[int, str]:
@@ -47,21 +74,23 @@ def _class_names(folder: Path) -> dict[int, str]:
         if isinstance(settings, dict) and (names := settings.get("names")):
             pairs = names.items() if isinstance(names, dict) else enumerate(names)
             return {int(number): str(name) for number, name in pairs}
-    if (folder / CLASSES_FILE).exists():
-        return dict(enumerate((folder / CLASSES_FILE).read_text("utf-8-sig").splitlines()))
+    for file in filter(Path.exists, (folder / name for name in CLASS_LISTS)):
+        return dict(enumerate(file.read_text("utf-8-sig").splitlines()))
     return {}
 
 
 def _draw(path: Path, classes: dict[int, str], target: ImportTarget) -> None:
+    shapes: list[Shape] = []
     for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1):
-        if not (values := [float(word) for word in line.split()]):
+        if not line.strip():
             continue
-        if len(values) < 7:
-            raise LesionLabError(f"Line {number} is a bounding box, not an outline.")
-        # A last, odd value is a prediction's confidence.
-        shares = np.reshape(values[1 : len(values) - (len(values) + 1) % 2], (-1, 2))
-        if np.abs(shares).max() > 1.5:
+        kind, *values = map(float, line.split())
+        values = values[: len(values) // 2 * 2]  # a last, odd value is a prediction's confidence
+        if len(values) == BOX_VALUES:
+            shapes.append(BOUNDING_BOX)
+            continue
+        if np.abs(values).max(initial=0) > 1.5:
             raise LesionLabError(f"Line {number} is in pixels, not in shares of the image's size.")
-        kind = int(values[0])
-        label = classes.get(kind) or (f"class {kind}" if kind else "lesion")
-        draw_polygon(target, shares * target.mask.shape[::-1], label)
+        label = classes.get(int(kind)) or (f"class {int(kind)}" if kind else UNNAMED)
+        shapes.append(target.polygon(label, np.reshape(values, (-1, 2)) * target.size))
+    target.draw_shapes(shapes)

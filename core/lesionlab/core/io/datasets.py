@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError, concerning
-from lesionlab.core.io.discovery import JOURNAL_FOLDER, OUTPUT_MARKER, scan
+from lesionlab.core.io.background import Convention
+from lesionlab.core.io.discovery import is_our_output, scan
 from lesionlab.core.io.images import load_picture
-from lesionlab.core.io.masks import check_fits, read_mask
+from lesionlab.core.io.masks import convention_of, fitted, read_mask
 from lesionlab.core.io.pairing import pair
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Mask
@@ -27,8 +28,8 @@ class Example:
 
     def load(self, min_side: int | None = None) -> tuple[Picture, Mask]:
         with concerning(self.name):
-            picture, mask = load_picture(self.image, min_side), self.read_mask()
-            check_fits(mask, picture.width, picture.height)
+            picture = load_picture(self.image, min_side)
+            mask = fitted(self.read_mask(), picture)
         return picture.with_view_from(self.views), mask
 
 
@@ -53,8 +54,9 @@ def read_dataset(folder: Path) -> Dataset:
             f"No image in {folder} has a mask. A data set has the folders images and masks, "
             "with files of the same name."
         )
+    convention = convention_of([mask_root / name for name in pairing.mask_of.values()])
     examples = [
-        _example(name, image_root / name, mask_root / pairing.mask_of[name])
+        _example(name, image_root / name, mask_root / pairing.mask_of[name], convention)
         for name in images
         if name in pairing.mask_of
     ]
@@ -73,8 +75,7 @@ def dataset_around(output: Path) -> Path | None:
         within = resolved.relative_to(folder).parts[:1]
         # Further up, two folders of those names may be chance, unless the output goes in one.
         close = folder in (resolved, resolved.parent) or within in (("images",), ("masks",))
-        ours = any((folder / marker).exists() for marker in (OUTPUT_MARKER, JOURNAL_FOLDER))
-        if close and _has_images_and_masks(folder) and not ours:
+        if close and _has_images_and_masks(folder) and not is_our_output(folder):
             return folder
     return None
 
@@ -83,8 +84,8 @@ def _has_images_and_masks(folder: Path) -> bool:
     return (folder / "images").is_dir() and (folder / "masks").is_dir()
 
 
-def _example(name: str, image: Path, mask: Path) -> Example:
+def _example(name: str, image: Path, mask: Path, convention: Convention) -> Example:
     stamps = [
         (path.stat().st_size, path.stat().st_mtime_ns) for path in (image, mask) if path.exists()
     ]
-    return Example(name, str(stamps), image, partial(read_mask, mask))
+    return Example(name, str(stamps), image, partial(read_mask, mask, convention))

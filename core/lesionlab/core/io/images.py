@@ -4,7 +4,7 @@ import hashlib
 from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.io.kinds import is_dicom, read_header
+from lesionlab.core.io.kinds import DICOM_SUFFIXES, is_dicom, is_still, read_header
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import decode_still
 
@@ -28,9 +28,12 @@ def load_picture(path: Path, min_side: int | None = None) -> Picture:
 
 def decode_picture(path: Path, data: bytes, min_side: int | None = None) -> Picture:
     if is_dicom(data):
-        from lesionlab.core.io import dicom  # slow to import, and most folders hold none
+        # Slow to import, and most folders hold none.
+        from lesionlab.core.io.dicom_frames import DicomFrames
 
-        return dicom.decode_frame(path, dicom.read_tags(path))
+        return DicomFrames(path).picture()
+    if data and path.suffix.lower() in DICOM_SUFFIXES and not is_still(data):
+        raise LesionLabError("The file is named as DICOM, but does not begin as DICOM does.")
     return decode_still(data, min_side)
 
 

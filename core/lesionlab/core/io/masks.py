@@ -1,5 +1,7 @@
 """Mask files as people save them: 0/255, 0/1, coloured, soft-edged or JPEG."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -7,32 +9,49 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.background import Convention, survey
+from lesionlab.core.io.flat_colours import FlatColours, flat_colours
 from lesionlab.core.io.images import read_file
+from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import open_still
 from lesionlab.core.masks.arrays import Mask, Pixels
 
-LOSSY_FORMATS = ("JPEG", "MPO", "WEBP", "HEIF")
-MAX_FLAT_LEVELS = 16  # a bright mask with more grey levels has soft or noisy edges, not labels
-MAX_MIDTONE_SHARE = 0.3
+
+def read_flat_colours(path: Path) -> FlatColours:
+    return flat_colours(read_file(path))
 
 
-def read_mask(path: Path) -> Mask:
-    """1 where there is lesion, else 0."""
-    with open_still(read_file(path)) as image:
-        levels, lossy = _levels(image), image.format in LOSSY_FORMATS
-    if levels.dtype != np.uint8:
-        top = float(levels.max())
-        return (levels > (top / 2 if top == 65535 or levels.dtype.kind == "f" else 0)).view(
-            np.uint8
-        )
-    counts = cv2.calcHist([levels], [0], None, [256], [0, 256]).ravel()
-    used = np.flatnonzero(counts)
-    peak = int(used[-1])
-    if not lossy and (len(used) <= MAX_FLAT_LEVELS or (peak < 250 and len(used) == peak + 1)):
-        return (levels > 0).view(np.uint8)
-    if counts[peak // 4 + 1 : peak * 3 // 4].sum() > MAX_MIDTONE_SHARE * levels.size:
-        raise LesionLabError("The file looks like a photograph, not a mask.")
-    return (levels > peak // 2).view(np.uint8)
+def convention_of(files: Sequence[Path]) -> Convention:
+    """For a data set, where nobody can be asked: every file is painted as most of them are."""
+    return replace(survey(files, read_flat_colours), is_certain=True)
+
+
+def read_mask(path: Path, convention: Convention | None = None) -> Mask:
+    """1 where there is lesion of any class, else 0."""
+    flat = read_flat_colours(path)
+    convention = convention or replace(survey([flat], lambda each: each), is_certain=True)
+    return relabelled(flat.values, dict.fromkeys(convention.classes(flat), 1))
+
+
+def relabelled(values: Mask, labels: Mapping[int, int]) -> Mask:
+    """Any value that is not listed becomes 0."""
+    table = np.zeros(256, np.uint8)
+    table[list(labels)] = list(labels.values())
+    return cv2.LUT(values, table)
+
+
+def stretched(mask: Mask, width: int, height: int) -> Mask:
+    if mask.shape == (height, width):
+        return mask
+    return cv2.resize(mask, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def fitted(mask: Mask, picture: Picture) -> Mask:
+    """A mask may have been drawn on the file's own pixels, before they were made square."""
+    if mask.shape == (picture.height, picture.stored_width):
+        return stretched(mask, picture.width, picture.height)
+    check_fits(mask, picture.width, picture.height)
+    return mask
 
 
 def read_probabilities(path: Path) -> Pixels:

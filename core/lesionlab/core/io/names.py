@@ -1,5 +1,6 @@
 """Names of images and of the files made from them. A name is a relative path with slashes."""
 
+import errno
 import re
 import unicodedata
 from collections import Counter
@@ -25,6 +26,12 @@ def without_suffix(name: str) -> str:
     """DICOM files are often named by a dotted number, whose last part is no suffix."""
     stem, suffix = splitext(name)
     return stem if suffix.lower() in KNOWN_SUFFIXES else name
+
+
+def is_about_the_name(error: OSError) -> bool:
+    """Rather than the disk. Windows reports a path over 260 characters as missing, or invalid."""
+    causes = errno.ENAMETOOLONG, errno.ENOENT, errno.EINVAL, errno.EILSEQ
+    return error.errno in (*causes, errno.EISDIR, errno.ENOTDIR, errno.EEXIST)
 
 
 def frame_name(clip: str, index: int) -> str:

@@ -12,6 +12,8 @@ Fingerprints = NDArray[Any]  # uint8 (..., FINGERPRINT_BYTES)
 
 FINGERPRINT_BYTES = 32
 NEAR_DUPLICATE_BITS = 72  # of 256; unrelated images differ in about half
+# Seven more ways to match would be seven more chances of a false match, so they must be closer.
+TURNED_HANDICAPS = np.array([0, *[16] * 7], np.uint16)[:, None]
 PROBE_SIDE = 64
 DECODE_SIDE = 2 * PROBE_SIDE
 MARGIN = 0.18  # the edges hold the scope's frame and text, which all of a clinic's images share
@@ -26,6 +28,19 @@ def fingerprint(pixels: Pixels) -> Fingerprints:
 
 
 def distances(one: Fingerprints, others: Fingerprints) -> NDArray[Any]:
-    """The number of bits in which each of `others` differs from `one`."""
-    differing = others.astype(np.uint8, copy=False).reshape(-1, FINGERPRINT_BYTES) ^ one
-    return np.asarray(np.bitwise_count(differing.view(np.uint64)).sum(axis=1))
+    """The number of bits in which each of `others` differs from `one`, or from a turned copy."""
+    words = others.astype(np.uint8, copy=False).reshape(-1, FINGERPRINT_BYTES).view(np.uint64)
+    counts = np.zeros((len(TURNED_HANDICAPS), len(words)), np.uint16) + TURNED_HANDICAPS
+    for theirs, ours in zip(words.T, _turned_and_mirrored(one).view(np.uint64).T, strict=True):
+        counts += np.bitwise_count(theirs ^ ours[:, None])
+    return np.asarray(counts.min(axis=0), np.int64)
+
+
+def _turned_and_mirrored(one: Fingerprints) -> Fingerprints:
+    """Mirroring a picture changes the sign of each odd frequency, so no pixels are needed."""
+    signs, odd = (
+        np.unpackbits(one.astype(np.uint8)).reshape(16, 16),
+        np.arange(16, dtype=np.uint8) % 2,
+    )
+    mirrored = np.array([signs, signs ^ odd, signs ^ odd[:, None], signs ^ odd ^ odd[:, None]])
+    return np.packbits(np.concatenate([mirrored, mirrored.swapaxes(1, 2)]).reshape(8, -1), axis=1)

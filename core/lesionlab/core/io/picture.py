@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
@@ -13,6 +14,7 @@ from lesionlab.core.masks.geometry import Box, Views
 MAX_PIXELS = 120_000_000
 MAX_SIDE = 30_000
 SENSOR_DEPTHS = (8, 10, 12, 14, 16)
+MIN_STRETCH, MAX_STRETCH = 0.005, 10
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,7 @@ class Picture:
     patient: str | None = None
     drawn_view: Box | None = None  # by a user, at the full size
     orientation: int = 1  # the EXIF tag, which the pixels already follow
+    stored_width: int | None = None  # in the file, if its pixels had to be made square
 
     @classmethod
     def of(cls, pixels: Pixels) -> "Picture":
@@ -33,6 +36,15 @@ class Picture:
 
     def with_view_from(self, views: Views) -> "Picture":
         return replace(self, drawn_view=views.get((self.width, self.height)))
+
+    def with_square_pixels(self, pixel_shape: float) -> "Picture":
+        """Stretched across by a pixel's width over its height, as a player does."""
+        if abs(pixel_shape - 1) < MIN_STRETCH or not 1 / MAX_STRETCH < pixel_shape < MAX_STRETCH:
+            return self
+        width = max(1, round(self.width * pixel_shape))
+        check_size(width, self.height)
+        pixels = cv2.resize(self.pixels, (width, self.height), interpolation=cv2.INTER_CUBIC)
+        return replace(self, pixels=pixels, width=width, stored_width=self.width)
 
     def at_full_size(self, box: Box) -> Box:
         return box.scaled(self.width / self.pixels.shape[1], self.height / self.pixels.shape[0])
@@ -55,13 +67,22 @@ def check_size(width: int, height: int) -> None:
 
 def to_8_bits(values: NDArray[Any]) -> Pixels:
     """Scales by the depth really used: a 16-bit file often holds 10 or 12 bits."""
-    if values.dtype == np.uint8:
-        return values
-    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0, copy=False)
+    return values if values.dtype == np.uint8 else scaled_to_8_bits(values, *range_in_use(values))
+
+
+def range_in_use(values: NDArray[Any]) -> tuple[float, float]:
+    if values.dtype.kind == "f":
+        values = np.nan_to_num(values, posinf=0, neginf=0)
     low, high = min(float(values.min()), 0), float(values.max())
     if low == 0:
         high = next((top for top in (1, *(2**n - 1 for n in SENSOR_DEPTHS)) if high <= top), high)
-    return np.asarray(((values - low) * (255 / max(high - low, 1e-6))).round(), np.uint8)
+    return low, high
+
+
+def scaled_to_8_bits(values: NDArray[Any], low: float, high: float) -> Pixels:
+    values = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0, copy=False)
+    scaled = (values - low) * (255 / max(high - low, 1e-6))
+    return np.asarray(scaled.round().clip(0, 255), np.uint8)
 
 
 def to_rgb(values: Pixels) -> Pixels:

@@ -10,13 +10,15 @@ import numpy as np
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io import jpeg
 from lesionlab.core.io.kinds import is_heif
 from lesionlab.core.io.picture import Picture, check_size, to_8_bits, to_rgb
 from lesionlab.core.masks.arrays import Pixels
 
 Image.MAX_IMAGE_PIXELS = None  # check_size holds the limit, with a message that users can act on
 FORMATS = ("JPEG", "PNG", "TIFF", "BMP", "WEBP")
-PNG_DEPTH_OFFSET = 24
+PNG_START, PNG_DEPTH_OFFSET = b"\x89PNG\r\n\x1a\n", 24
+PNG_PICTURE_CHUNKS = (b"IHDR", b"IDAT", b"IEND", b"iCCP", b"sRGB", b"gAMA", b"cHRM")
 SIDEWAYS_ORIENTATIONS = (5, 6, 7, 8)
 STRIP_PIXELS = 1 << 16
 
@@ -49,7 +51,7 @@ def decode_still(data: bytes, min_side: int | None) -> Picture:
             )
             if deep is None:
                 raise OSError("its 16-bit pixels cannot be decoded")
-            pixels = _in_srgb(Image.fromarray(to_8_bits(deep)), image)
+            pixels = in_srgb(Image.fromarray(to_8_bits(deep)), image.info.get("icc_profile"))
             return replace(Picture.of(pixels), orientation=_orientation(image))
         size = image.size
         if min_side:
@@ -62,18 +64,35 @@ def decode_still(data: bytes, min_side: int | None) -> Picture:
         if image.mode.startswith(("I", "F")):
             pixels = to_rgb(to_8_bits(np.asarray(image)))
         else:
-            pixels = _in_srgb(image, image)
+            pixels = in_srgb(image, image.info.get("icc_profile"))
         width, height = size if reduced else pixels.shape[1::-1]
         return Picture(pixels, width, height, orientation=orientation)
 
 
-def is_plain(data: bytes) -> bool:
-    """Whether any other program will see in this file the pixels that we see."""
-    if not data.startswith((b"\xff\xd8\xff", b"\x89PNG")):
-        return False
+def plain_suffix(data: bytes) -> str | None:
+    """None unless any other program will see in this file the pixels that we see."""
+    if not data.startswith((jpeg.START, PNG_START)):
+        return None
     with open_still(data) as image:
-        upright = image.getexif().get(ExifTags.Base.Orientation, 1) == 1
-        return upright and image.mode == "RGB" and not _has_deep_colour(image, data)
+        if _orientation(image) != 1 or image.mode != "RGB" or _has_deep_colour(image, data):
+            return None
+        return None if image.has_transparency_data else ".png" if image.format == "PNG" else ".jpg"
+
+
+def without_metadata(data: bytes) -> bytes:
+    """A JPEG or PNG file with only its compressed pixels and its colour profile."""
+    if data.startswith(jpeg.START):
+        return jpeg.without_metadata(data)
+    kept, start, kind = [PNG_START], len(PNG_START), b""
+    while start < len(data) and kind != b"IEND":
+        end, kind = (
+            start + 12 + int.from_bytes(data[start : start + 4]),
+            data[start + 4 : start + 8],
+        )
+        if kind in PNG_PICTURE_CHUNKS:
+            kept.append(data[start:end])
+        start = end
+    return b"".join(kept)
 
 
 def encode(pixels: Pixels, suffix: str) -> bytes:
@@ -98,12 +117,13 @@ def _has_deep_colour(image: Image.Image, data: bytes) -> bool:
     )
 
 
-def _in_srgb(image: Image.Image, source: Image.Image) -> Pixels:
+def in_srgb(image: Image.Image, embedded: bytes | None) -> Pixels:
+    """`embedded` is the file's ICC profile."""
     colours = image
     if image.mode not in ("RGB", "CMYK"):
         flat = image.convert("RGBA" if image.has_transparency_data else "RGB")
         colours = Image.fromarray(to_rgb(np.asarray(flat)))
-    if embedded := source.info.get("icc_profile"):
+    if embedded:
         try:
             profile = ImageCms.ImageCmsProfile(io.BytesIO(embedded))
             if "sRGB" not in (profile.profile.profile_description or ""):

@@ -36,10 +36,15 @@ def write_table(path: Path, columns: Sequence[str], rows: Iterable[Row], encodin
 
 def _cell(value: object) -> object:
     if isinstance(value, float):
-        return round(value, 4)
+        return round(value, 4) if abs(value) >= 100 else float(f"{value:.6g}")
     if isinstance(value, str) and value.lstrip(" ").startswith(FORMULA_STARTS):
         return "'" + value
     return value
+
+
+def unguarded(cell: str) -> str:
+    """Without the apostrophe that our own tables put before what looks like a formula."""
+    return cell[1:] if cell.startswith(tuple(f"'{each}" for each in FORMULA_STARTS)) else cell
 
 
 def read_rows(path: Path) -> list[list[str]]:

@@ -61,7 +61,9 @@ def draw_mask(pixels: Pixels, mask: Mask, opacity: float, thickness: int) -> Non
         draw_outline(pixels[area], inside, colour_of(label), thickness)
 
 
-def overlaid(pixels: Pixels, mask: Mask | None, max_side: int | None = None) -> Pixels:
+def overlaid(
+    pixels: Pixels, mask: Mask | None, max_side: int | None = None, opacity: float = DEFAULT_OPACITY
+) -> Pixels:
     """A copy of the image with its mask drawn, no larger than `max_side`."""
     height, width = pixels.shape[:2]
     scale = min(1.0, (max_side or max(width, height)) / max(width, height))
@@ -69,5 +71,5 @@ def overlaid(pixels: Pixels, mask: Mask | None, max_side: int | None = None) -> 
     result = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     if mask is not None:
         fitted = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        draw_mask(result, fitted, DEFAULT_OPACITY, max(1, round(max(size) / 400)))
+        draw_mask(result, fitted, opacity, max(1, round(max(size) / 400)))
     return result

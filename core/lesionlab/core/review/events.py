@@ -38,4 +38,17 @@ class ColleaguesChanged:
     pass
 
 
-Event = ImagesChanged | ConflictFound | Notice | LabelsChanged | SavingChanged | ColleaguesChanged
+@dataclass(frozen=True)
+class PassedOverChanged:
+    """Files that are no images have come or gone."""
+
+
+Event = (
+    ImagesChanged
+    | ConflictFound
+    | Notice
+    | LabelsChanged
+    | SavingChanged
+    | ColleaguesChanged
+    | PassedOverChanged
+)

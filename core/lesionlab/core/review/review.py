@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesionlab.core.editing.document import Document
-from lesionlab.core.io.discovery import Found
+from lesionlab.core.io.discovery import Found, scan
 from lesionlab.core.io.images import SIZE_ONLY
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Mask
@@ -82,6 +82,7 @@ class Review:
 
     def scan(self, found: Found | None = None) -> list[str]:
         """The quick part of `sync`. In the background, the rest follows by itself."""
+        self._watcher.found = found = found or scan(self.folder)
         warnings = self._study.scan(found)
         self._watcher.note_folders()
         self._watcher.look_for_colleagues()
@@ -183,6 +184,11 @@ class Review:
 
     def missing(self) -> list[str]:
         return self._study.missing()
+
+    @property
+    def found(self) -> Found:
+        """At the last look through the folder, with the files that were passed over."""
+        return self._watcher.found
 
     @property
     def clips(self) -> list[str]:

@@ -12,7 +12,8 @@ from lesionlab.core.study.study import Study
 
 if TYPE_CHECKING:  # the formats are imported when first wanted, so that the window starts fast
     from lesionlab.core.exchange.exporting import Exported, ExportOptions
-    from lesionlab.core.exchange.importing import Imported, ImportOptions
+    from lesionlab.core.exchange.importing import Imported, ImportOptions, Preview
+    from lesionlab.core.study.store import Store
 
 Advance = Callable[[int, int], None]
 
@@ -26,18 +27,26 @@ class Transfers:
 
         return exporting.export(self._study, options, advance)
 
+    def count_uncovered(self, options: "ExportOptions", advance: Advance) -> int:
+        from lesionlab.core.exchange import exporting
+
+        return exporting.count_uncovered(self._study, options, advance)
+
+    def preview_import(self, options: "ImportOptions", advance: Advance) -> "Preview | None":
+        """None for another copy of the study."""
+        from lesionlab.core.exchange import importing
+
+        if self._copy_in(options.source)[0]:
+            return None
+        return importing.preview(self._study, options, advance)
+
     def import_from(self, options: "ImportOptions", advance: Advance) -> "Imported":
         """Another copy of the study is merged. Anything else is read as other tools' masks."""
         from lesionlab.core.exchange import importing
 
-        source, study = options.source.resolve(), self._study
-        if source == study.folder or not merging.holds_study(source):
-            return importing.import_masks(study, options, advance)
-        # A folder of masks has a study too, once someone has looked at it in the window.
-        theirs = merging.read_other(source)
-        has_masks = theirs.own[0].place != source and importing.has_mask_files(source)
-        is_related = source.is_relative_to(study.folder) or study.folder.is_relative_to(source)
-        if has_masks and (is_related or not merging.holds_work(theirs)):
+        study = self._study
+        theirs, has_masks = self._copy_in(options.source)
+        if theirs is None:
             return importing.import_masks(study, options, advance)
         warnings = study.sync()
         merged = upkeep.merge(study, theirs)
@@ -56,6 +65,20 @@ class Transfers:
                 "this folder. Copy them in, and import again."
             )
         return importing.Imported(merged.images, problems, [*lines, *problems.values()])
+
+    def _copy_in(self, source: Path) -> tuple["Store | None", bool]:
+        """The study to merge, if there is one, and whether mask files lie with it."""
+        from lesionlab.core.exchange.sources import has_mask_files
+
+        source, folder = source.resolve(), self._study.folder
+        if source == folder or not merging.holds_study(source):
+            return None, True
+        # A folder of masks has a study too, once someone has looked at it in the window.
+        theirs = merging.read_other(source)
+        has_masks = theirs.own[0].place != source and has_mask_files(source)
+        is_related = source.is_relative_to(folder) or folder.is_relative_to(source)
+        is_for_its_masks = has_masks and (is_related or not merging.holds_work(theirs))
+        return None if is_for_its_masks else theirs, has_masks
 
     def import_patients(self, table: Path) -> list[str]:
         return import_patients(self._study, table)

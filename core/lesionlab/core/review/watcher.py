@@ -8,7 +8,8 @@ from contextlib import suppress
 from posixpath import dirname
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.review.events import ColleaguesChanged, Event, Notice
+from lesionlab.core.io.discovery import Found, scan
+from lesionlab.core.review.events import ColleaguesChanged, Event, Notice, PassedOverChanged
 from lesionlab.core.study import places, upkeep
 from lesionlab.core.study.files import Stamp, stamps_of
 from lesionlab.core.study.presence import Presence
@@ -33,6 +34,7 @@ class Watcher:
         self._study, self._changed, self._send = study, changed, send
         self._presence = Presence(study.folder)
         self.colleagues: list[Colleague] = []
+        self.found = Found()
         self._stop, self._wake = threading.Event(), threading.Event()
         self._position: tuple[str, Sequence[str]] | None = None
         self._announced: object = None
@@ -122,7 +124,10 @@ class Watcher:
         if is_old or stamps != self._folders:
             before = study.index.stills
             self.note_folders()
-            study.scan()
+            earlier, self.found = self.found, scan(study.folder)
+            study.scan(self.found)
+            if earlier.passed_over != self.found.passed_over:
+                self._send(PassedOverChanged())
             self._changed()
             self._scanned_at = time.monotonic()
             self._next_scan_at = self._scanned_at + REST_PER_WORK * (self._scanned_at - started)

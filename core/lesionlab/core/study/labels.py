@@ -3,7 +3,7 @@
 A stored mask names its labels by id, so two people can each add a label at the same moment.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import cv2
 import numpy as np
@@ -49,6 +49,9 @@ class Labels:
 
     def value_of(self, name: str) -> int | None:
         return _value_named(self.names, name)
+
+    def values_of(self, ids: Iterable[str]) -> set[int]:
+        return {self._values.get(key, 1) for key in ids}
 
     def unrecorded(self, author: str) -> list[Revision]:
         """The default label exists only in memory until something needs it."""

@@ -4,7 +4,8 @@ import zlib
 from collections.abc import Sequence
 from contextlib import suppress
 
-from lesionlab.core.io.masks import decode_labels, encode_labels
+from lesionlab.core.io.masks import decode_labels, encode_labels, stretched
+from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Views
 from lesionlab.core.masks.metrics import dice
@@ -34,6 +35,11 @@ def read_mask(store: Store, labels: Labels, revision: Revision, turn: tuple[int,
     return turned(labels.translated(mask, reading_of(revision.value).labels), *turn)
 
 
+def at_size_of(picture: Picture, mask: Mask) -> Mask:
+    """Releases up to 0.4 showed DICOM at its header's size, whatever its pixels' shape."""
+    return stretched(mask, picture.width, picture.height)
+
+
 def basis_of(image: ImageFacts) -> Basis:
     """Of someone who is shown the study's answer. The other sides of a conflict are not in it."""
     heads, aside = image.heads(Kind.MASK), facts.aside_of(image.heads(Kind.ASIDE))
@@ -60,7 +66,7 @@ def read_stored(
             data = store.read_blob(revision.id)
             prediction = Prediction.from_png(data, proposal.view, picture.width, picture.height)
             draft = Draft(prediction, proposal.model_id, proposal.model_name)
-    mask = read_mask(store, labels, heads[0], turn) if reading.origin else None
+    mask = at_size_of(picture, read_mask(store, labels, heads[0], turn)) if reading.origin else None
     status = Status(reading.progress, reading.origin, basis.aside)
     return Stored(status, mask, draft, basis, reading.threshold or DEFAULT_THRESHOLD)
 

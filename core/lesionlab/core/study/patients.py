@@ -1,55 +1,97 @@
-"""A table that says which patient each image is from."""
+"""Which patient each image is from: by a table, or else by its folder."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.pairing import pair
-from lesionlab.core.io.tables import read_rows
+from lesionlab.core.io.tables import read_rows, unguarded
 from lesionlab.core.study.study import Study
 
-IMAGE_HEADINGS = ("image", "image name", "image id", "file", "file name", "filename", "frame")
-PATIENT_HEADINGS = ("patient", "patient id", "video", "sequence", "group")
+# Without spaces or punctuation, the best first.
+IMAGE_HEADINGS = (
+    *("image", "imagename", "imageid", "imagefile", "imagefilename", "imagepath", "isicid"),
+    *("file", "filename", "filepath", "path", "photo", "picture", "frame"),
+)
+PATIENT_HEADINGS = (
+    *("patient", "patientid", "patientnumber", "patientno", "patientcode", "mrn", "pid"),
+    *("subject", "subjectid", "participant", "participantid", "patientname"),
+)
+# These keep related images together where the patient is not given.
+STAND_IN_HEADINGS = ("case", "caseid", "video", "videoid", "sequence", "sequenceid", "lesionid")
+NO_VALUE = frozenset(["", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"])
+MIN_PATIENT_FOLDERS = 8  # fewer are more likely classes, such as benign/ and malignant/
+MAX_LISTED = 20
 
 
 def import_patients(study: Study, table: Path) -> list[str]:
     """Returns a summary for the user."""
     study.sync()
-    names = [record.name for record in study.records()]
-    patients, problems = _read_patients(table, names)
+    names = study.names()
+    listed, lines = _read_patients(table)
+    pairing = pair(names, listed, study.folder)
+    patients = {image: listed[row] for image, row in pairing.mask_of.items()}
     study.set_patients(patients)
+    unused = [
+        f"Not used: {row.removesuffix('.row')}: {why.replace('mask', 'row')}"
+        for row, why in pairing.problems.items()
+    ]
+    if len(unused) > MAX_LISTED:
+        unused[MAX_LISTED:] = [f"{len(unused) - MAX_LISTED} more rows are not used."]
     summary = (
         f"{len(patients)} of {len(names)} images are from {len(set(patients.values()))} patients."
     )
-    return [summary, *(f"Not used: {name}: {why}" for name, why in problems.items())]
+    return [summary, *lines, *unused]
 
 
-def _read_patients(table: Path, images: list[str]) -> tuple[dict[str, str], dict[str, str]]:
-    """The patient of each image that the table names, and why other rows were not used."""
+def patient_folders(names: Sequence[str]) -> dict[str, str]:
+    """By the first level that has enough folders: patient/visit/ is split by patient."""
+    parts = {name: name.split("/")[:-1] for name in names}
+    for depth in range(1, 1 + max(map(len, parts.values()), default=0)):
+        folders = {name: "/".join(path[:depth]) for name, path in parts.items() if path}
+        if len(set(folders.values())) >= MIN_PATIENT_FOLDERS:
+            return folders
+    return {}
+
+
+def _read_patients(table: Path) -> tuple[dict[str, str], list[str]]:
+    """The patient of each image that the table names, and what to tell the user."""
     rows = read_rows(table)
-    start, image_column, patient_column = _find_heading(table, rows)
+    start, image_column, columns = _find_heading(table, rows)
     listed: dict[str, str] = {}
+    heading, used, blank = rows[start], set(), 0
     for row in rows[start + 1 :]:
-        if (
-            len(row) > max(image_column, patient_column)
-            and row[image_column]
-            and row[patient_column]
-        ):
+        cells = [*map(unguarded, row), *[""] * len(heading)]
+        column = next((each for each in columns if cells[each].casefold() not in NO_VALUE), None)
+        if not cells[image_column] or column is None:
+            blank += 1
+        elif row != heading:
             # Pairing drops a mask's last suffix, so each name is given one to lose.
-            name, patient = row[image_column].replace("\\", "/") + ".row", row[patient_column]
+            name, patient = cells[image_column].replace("\\", "/") + ".row", cells[column]
+            used.add(column)
             if listed.setdefault(name, patient) != patient:
                 raise LesionLabError(f"{table} gives {row[image_column]} two different patients.")
-    pairing = pair(images, listed)
-    problems = {name.removesuffix(".row"): why for name, why in pairing.problems.items()}
-    return {image: listed[name] for image, name in pairing.mask_of.items()}, problems
+    lines = [
+        f"The column {heading[each]} stands in where no patient is given."
+        for each in sorted(used)
+        if _plain(heading[each]) in STAND_IN_HEADINGS
+    ]
+    return listed, lines + ([f"{blank} rows lack an image or a patient."] if blank else [])
 
 
-def _find_heading(table: Path, rows: list[list[str]]) -> tuple[int, int, int]:
+def _find_heading(table: Path, rows: list[list[str]]) -> tuple[int, int, list[int]]:
+    """Its row, the images' column, and the patients' with its stand-in."""
     for number, row in enumerate(rows):
-        cells = [" ".join(cell.casefold().replace("_", " ").split()) for cell in row]
-        image, patient = (
-            [cells.index(heading) for heading in headings if heading in cells]
-            for headings in (IMAGE_HEADINGS, PATIENT_HEADINGS)
+        cells = list(map(_plain, row))
+        image, patient, stand_in = (
+            [cells.index(heading) for heading in headings if heading in cells][:1]
+            for headings in (IMAGE_HEADINGS, PATIENT_HEADINGS, STAND_IN_HEADINGS)
         )
-        if image and patient:
-            return number, image[0], patient[0]
+        if image and (patient or stand_in):
+            return number, image[0], patient + stand_in
     raise LesionLabError(f"{table} needs a row of headings with the columns image and patient.")
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading.casefold())

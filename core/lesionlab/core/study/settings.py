@@ -46,6 +46,10 @@ class StudySettings:
         values = self._values(Kind.RECTANGLES, size_key(width, height))
         return list(dict.fromkeys(Box(*box) for boxes in values for box in boxes))
 
+    def has_rectangles(self) -> bool:
+        with self._store.lock:
+            return bool(self._store.ledger.of([STUDY], Kind.RECTANGLES))
+
     def set_rectangles(
         self, width: int, height: int, boxes: Sequence[Box], seen: Sequence[Box] | None = None
     ) -> None:

@@ -1,13 +1,14 @@
 """A folder's images, with their masks, review states and history."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.io.images import SIZE_ONLY, content_hash, decode_picture
+from lesionlab.core.io.images import SIZE_ONLY, content_hash, decode_picture, is_dicom_file
 from lesionlab.core.io.names import frame_name, natural_order
 from lesionlab.core.io.picture import Picture
-from lesionlab.core.io.stills import encode
+from lesionlab.core.io.stills import encode, open_still
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.states import Draft, Origin, Progress, State, Status
 from lesionlab.core.study import facts, files, masks, places
@@ -66,11 +67,12 @@ class Study(StudyFolder):
     def missing(self) -> list[str]:
         """The last names of reviewed images whose files have gone or been replaced."""
         with self.store.lock:
-            return [
-                name
-                for name, subjects in self.index.lost.items()
-                if name and self._facts(subjects).record(name, {}).is_reviewed
-            ]
+            return [name for name in self.index.lost if name and self.lost_record(name).is_reviewed]
+
+    def lost_record(self, name: str) -> ImageRecord:
+        """Of an image whose file has gone or been replaced."""
+        with self.store.lock:
+            return self._facts(self.index.lost.get(name, ())).record(name, {})
 
     def path_of(self, name: str) -> Path:
         if frame := self.index.frames.get(name):
@@ -118,6 +120,22 @@ class Study(StudyFolder):
     def stored(self, source: SourceImage) -> Stored:
         image, settings = self._facts_of(source), self.settings
         return masks.read_stored(self.store, settings.labels, image, source, settings.views)
+
+    def labels_of(self, record: ImageRecord) -> set[int]:
+        """The values in its mask, without reading that. A draft has the first label."""
+        reading = reading_of(self._revision(record.mask_id).value) if record.mask_id else None
+        if reading is None or reading.origin is None:
+            return {1}
+        return self.settings.labels.values_of(reading.labels.values())
+
+    def size_of(self, record: ImageRecord) -> tuple[int, int]:
+        """Taken from its mask where that is sure, which spares reading its file."""
+        if record.mask_id and self._revision(record.mask_id).blob:
+            with open_still(self.store.read_blob(record.mask_id)) as mask:
+                if self.index.current[record.name].orientation == 1:
+                    return mask.size
+        picture = self.read_source(record.name, SIZE_ONLY).picture
+        return picture.width, picture.height
 
     def basis(self, name: str, *, with_rivals: bool = False) -> Basis:
         """Of someone who sees the image as it is now: with rivals, every side of its conflict."""
@@ -186,7 +204,11 @@ class Study(StudyFolder):
             now = self.index.current.get(name) or Sighting()
             image = self._facts(self.index.subjects.get(name, ()))
             turn = image.orientation_of(reading_of(revision.value).content, now), now.orientation
-        return masks.read_mask(self.store, self.settings.labels, revision, turn)
+        mask = masks.read_mask(self.store, self.settings.labels, revision, turn)
+        if name in self.index.stills and is_dicom_file(self.folder / name):
+            with suppress(LesionLabError):
+                return masks.at_size_of(self.read_source(name).picture, mask)
+        return mask
 
     # Conflicts
 

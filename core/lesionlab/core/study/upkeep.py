@@ -32,6 +32,12 @@ class Erased(NamedTuple):
     refused_files: int
 
 
+class NeutralId(NamedTuple):
+    name: str
+    image: str
+    is_lost: bool  # its file has gone, or been replaced
+
+
 def back_up(study: Study, reason: str = "") -> None:
     if reason:
         study.store.bring_home()
@@ -102,23 +108,33 @@ def erase(
     return Erased(sorted({chosen[each] for each in chosen.keys() - with_frames}), refused)
 
 
-def neutral_names(study: Study) -> dict[str, str]:
-    """For each image that the study holds anything on. No restore or merge gives one to another.
+def neutral_ids(study: Study) -> list[NeutralId]:
+    """Every one that an image may have had, its present one first.
 
     It follows from the image's random subject, so it needs no counter that two copies could
     both advance. A number from format 1 stays, unless a private copy gave it to another image.
     """
-    ledger, index, names = study.store.ledger, study.index, {}
+    ledger, index, found = study.store.ledger, study.index, []
     with study.store.lock:
         images = [*index.subjects.items(), *index.lost.items()]
         numbers = [set(map(value_of, ledger.of(each, Kind.NEUTRAL_NUMBER))) for _, each in images]
         uses = Counter(number for each in numbers for number in each)
-        for (name, subjects), own in list(zip(images, numbers, strict=True))[: len(index.subjects)]:
-            first = min(ledger.of(subjects, Kind.FILE), key=lambda each: (each.time, each.id))
-            derived = f"{int(first.subject, 16) % 10**NEUTRAL_DIGITS:0{NEUTRAL_DIGITS}d}"
-            kept = [f"{number:06d}" for number in sorted(own) if uses[number] == 1]
-            names[name] = f"image_{kept[0] if kept else derived}.png"
-    return names
+        for place, ((name, subjects), own) in enumerate(zip(images, numbers, strict=True)):
+            sightings = sorted(ledger.of(subjects, Kind.FILE), key=lambda e: (e.time, e.id))
+            ids = [f"{number:06d}" for number in sorted(own) if uses[number] == 1]
+            ids += [as_digits(each.subject, NEUTRAL_DIGITS) for each in sightings]
+            is_lost = place >= len(index.subjects)
+            found += [NeutralId(f"image_{each}.png", name, is_lost) for each in dict.fromkeys(ids)]
+    return found
+
+
+def neutral_names(study: Study) -> dict[str, str]:
+    """For each image that the study holds anything on. No restore or merge gives one to another."""
+    return {each.image: each.name for each in reversed(neutral_ids(study)) if not each.is_lost}
+
+
+def as_digits(hexadecimal: str, count: int) -> str:
+    return f"{int(hexadecimal, 16) % 10**count:0{count}d}"
 
 
 def _replace_damaged_file(backup: Backup) -> None:

@@ -11,11 +11,12 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.paths import PathField
 from lesionlab.app.gui.dialogs.redaction import open_redaction
+from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import button, choice, column, row, tell, text_label
+from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.exporting import ExportOptions
 from lesionlab.core.exchange.formats import FORMATS
-from lesionlab.core.exchange.privacy import what_can_identify
 from lesionlab.core.io.datasets import dataset_around
 from lesionlab.core.system.locations import home
 
@@ -24,10 +25,12 @@ class ExportDialog(Dialog):
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__("Export", parent)
         self._session, self._owner = session, parent
+        self._worker, self._is_done = WorkerThread(self), False
+        self._uncovered: int | None = None  # until it is counted
         self.format = choice("Format", [each.title for each in FORMATS.values()])
         self.unreviewed = QCheckBox("Also export masks that are not reviewed")
         self.with_images = QCheckBox("Add the images")
-        self.anonymous = QCheckBox("Replace file names with neutral ids, and drop metadata")
+        self.anonymous = QCheckBox("Replace file names with neutral ids, and drop notes and dates")
         self.output = PathField("New folder", _new_folder_in(_usual_parent(session.review.folder)))
         self.risks = text_label()
         self.risks.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -37,7 +40,7 @@ class ExportDialog(Dialog):
             column(
                 text_label(f"{tally['reviewed']} images are reviewed; {tally['to do']} are not."),
                 *(self.format, self.unreviewed, self.with_images, self.anonymous),
-                row(button("Black out patient text…", lambda: open_redaction(session, self)), None),
+                row(button("Black out patient text…", self._black_out), None),
                 text_label("What can still identify a patient", bold=True),
                 self.risks,
                 text_label("Export to a new folder", bold=True),
@@ -51,7 +54,13 @@ class ExportDialog(Dialog):
             self.anonymous.toggled,
         ):
             changed.connect(self._refresh)
-        self._refresh()
+        self.unreviewed.toggled.connect(self._count)
+        self._count()
+
+    def done(self, result: int) -> None:
+        self._is_done = True
+        self._worker.stop()
+        super().done(result)
 
     def accept(self) -> None:
         if not self._session.flush():
@@ -77,11 +86,25 @@ class ExportDialog(Dialog):
     def _refresh(self) -> None:
         name = list(FORMATS)[self.format.currentIndex()]
         self.with_images.setEnabled(not FORMATS[name].shows_pixels and name != "csv")
-        options = self._options()
-        risks = what_can_identify(
-            name, anonymous=options.anonymous, shows_pixels=options.shows_pixels
-        )
+        risks = self._options().risks(self._uncovered)
         self.risks.setText("\n".join(f"• {risk}" for risk in risks))
+
+    def _black_out(self) -> None:
+        open_redaction(self._session, self, self._count)
+
+    def _count(self) -> None:
+        def go_on(*_: int) -> None:
+            if self._is_done:
+                raise LesionLabError("Cancelled.")
+
+        def show(count: int | None) -> None:
+            self._uncovered = count
+            self._refresh()
+
+        show(None)
+        self._session.flush()
+        count = partial(self._session.review.transfers.count_uncovered, self._options(), go_on)
+        self._worker.submit(count, show, key="count")
 
     def _browse(self) -> str:
         parent = QFileDialog.getExistingDirectory(self, "Make the export's folder in")

@@ -1,5 +1,6 @@
 """Rectangles over burned-in patient text, for all images of one size."""
 
+from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtWidgets import QWidget
@@ -35,13 +36,15 @@ class RedactionDialog(Dialog):
         super().accept()
 
 
-def open_redaction(session: Session, parent: QWidget) -> None:
+def open_redaction(session: Session, parent: QWidget, saved: Callable[[], object]) -> None:
     """On the current image, which the grid does not keep decoded."""
 
     def show(source: SourceImage) -> None:
         picture = source.picture
         boxes = session.review.rectangles((picture.width, picture.height))
-        RedactionDialog(session, picture, boxes, parent).open()
+        dialog = RedactionDialog(session, picture, boxes, parent)
+        dialog.accepted.connect(saved)
+        dialog.open()
 
     if session.current_name:
         session.flush()

@@ -3,7 +3,7 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QSpinBox, QWidget
 
 from lesionlab.app.gui.dialogs.base import Advance, Dialog, run_with_progress
@@ -13,17 +13,21 @@ from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import button, choice, column, named, row, slider, text_label
+from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.io.clips import Clip, open_clip
 from lesionlab.core.io.frame_picking import pick_frames
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.masks.overlay import overlaid
+from lesionlab.core.states import Draft
 
 PREVIEW_SIDE = 1280
 
 
 class VideoDialog(Dialog):
+    _counted = Signal(str)
+
     def __init__(
         self, session: Session, assistant: Assistant, clips: list[str], parent: QWidget
     ) -> None:
@@ -35,7 +39,7 @@ class VideoDialog(Dialog):
         )
         self._clip: tuple[str, Clip] | None = None  # touched only by the worker
         self._frame: tuple[str, int, Picture] | None = None  # the one on screen
-        self.is_outlined = False
+        self.is_outlined = self._is_done = False
         self.clips, self.view = choice("Video", clips), named(PictureView(), "Frame")
         self.position, self.status = slider("Frame", 0, 0, 0), text_label("Opening…")
         self.position.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -48,11 +52,12 @@ class VideoDialog(Dialog):
         self.setLayout(column(self.clips, self.view, self.position, self.status, controls))
         self.clips.currentIndexChanged.connect(self._rewind)
         self.position.valueChanged.connect(self._seek)
+        self._counted.connect(self.status.setText)
         self.position.setFocus()
         self._seek()
 
     def done(self, result: int) -> None:
-        self._frame = None
+        self._frame, self._is_done = None, True
         self._worker.stop()
         if self._clip:
             self._clip[1].close()
@@ -73,11 +78,16 @@ class VideoDialog(Dialog):
 
     def _decode(self, name: str, index: int) -> tuple[int, Picture]:
         if self._clip is None or self._clip[0] != name:
-            opened = open_clip(self._path_of(name))
+            opened = open_clip(self._path_of(name), self._counting)
             if self._clip:
                 self._clip[1].close()
             self._clip = name, opened
         return len(self._clip[1]), self._clip[1].frame(index)
+
+    def _counting(self, count: int) -> None:
+        if self._is_done:
+            raise LesionLabError("Cancelled.")
+        self._counted.emit(f"Counting the frames: {count:,}…")
 
     def _decoded(self, name: str, index: int, decoded: tuple[int, Picture]) -> None:
         count, picture = decoded
@@ -88,7 +98,7 @@ class VideoDialog(Dialog):
 
         def outline(predictor: Predictor) -> Pixels:
             prediction = predictor.predict(picture.with_view_from(self._session.review.views))
-            return overlaid(picture.pixels, prediction.mask(), PREVIEW_SIDE)
+            return overlaid(picture.pixels, Draft(prediction, "", "").mask(), PREVIEW_SIDE)
 
         self._inference.ask(outline, partial(self._outlined, picture), None, ON_SCREEN, key="video")
 
@@ -106,7 +116,7 @@ class VideoDialog(Dialog):
         name, count = self.clips.currentText(), self.count.value()
 
         def pick(advance: Advance) -> int:
-            with open_clip(self._path_of(name)) as clip:
+            with open_clip(self._path_of(name), lambda _: advance(0, 0)) as clip:
                 picked = pick_frames(clip, count, advance)
                 for index in picked:
                     self._session.review.transfers.add_frame(name, index, clip.frame(index))

@@ -10,10 +10,12 @@ from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import (
     TextField,
     about,
+    button,
     choice,
     column,
     named,
     tab_focused,
+    tell,
     text_label,
 )
 from lesionlab.core.states import SET_ASIDE
@@ -52,9 +54,10 @@ class ImageList(QWidget):
         self.view.verticalHeader().hide()
         self.bar, self.counts = named(QProgressBar(textVisible=False), "Reviewed"), text_label()
         self.bar.setMaximumHeight(8)
-        self.setLayout(
-            column(self.search, self.filter, self.doubtful_first, self.view, self.bar, self.counts)
-        )
+        self.passed_over = button("", lambda: tell(self, *session.review.found.passed_over_lines()))
+        self.passed_over.setFlat(True)
+        controls = self.search, self.filter, self.doubtful_first
+        self.setLayout(column(*controls, self.view, self.bar, self.counts, self.passed_over))
         for changed in (
             self.search.textChanged,
             self.filter.currentIndexChanged,
@@ -68,7 +71,9 @@ class ImageList(QWidget):
         self._listing.modelReset.connect(self._follow)
         session.colleagues_changed.connect(self._show_counts)
         self._listing.tallied.connect(self._show_counts)
+        session.passed_over_changed.connect(self._show_passed_over)
         self._show_counts()
+        self._show_passed_over()
 
     def arrange(self) -> None:
         doubtful_first = self.doubtful_first.isChecked()
@@ -91,6 +96,11 @@ class ImageList(QWidget):
             self._is_following = True
             self.view.setCurrentIndex(self._listing.index(row, 0))
             self._is_following = False
+
+    def _show_passed_over(self) -> None:
+        count = sum(map(len, self._session.review.found.passed_over.values()))
+        self.passed_over.setText(f"{count:,} passed over. Why?")
+        self.passed_over.setVisible(count > 0)
 
     def _show_counts(self) -> None:
         tally = self._listing.tally

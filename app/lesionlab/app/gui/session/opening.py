@@ -50,7 +50,8 @@ def open_study(path: Path) -> Opened | Unopened:
 def _read(folder: Path, path: Path) -> Opened:
     found = scan(folder)
     if not found.images and not has_study(folder.resolve()):
-        raise LesionLabError(f"There are no images or videos in {folder}. Choose another folder.")
+        nothing = f"There are no images or videos in {folder}. Choose another folder."
+        raise LesionLabError("\n".join([nothing, *found.passed_over_lines()]))
     review = Review(folder)
     warnings, records, choice = review.scan(found), review.records(), review.chosen_model()
     if choice.is_absent:

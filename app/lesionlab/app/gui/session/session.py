@@ -30,6 +30,7 @@ class Session(QObject):
     labels_changed = Signal()
     saving_changed = Signal()
     colleagues_changed = Signal()
+    passed_over_changed = Signal()
     conflict_found = Signal(str)  # on an image that the user has just decided
     message = Signal(str)
     warning = Signal(str)
@@ -276,6 +277,8 @@ class Session(QObject):
                 self.labels_changed.emit()
             case events.SavingChanged():
                 self.saving_changed.emit()
+            case events.PassedOverChanged():
+                self.passed_over_changed.emit()
             case events.ColleaguesChanged():
                 self._colleagues_changed()
 
