@@ -165,6 +165,8 @@ ONE_LESION = {
     "red on white": coloured((255, 255, 255), (200, 0, 0)),
     "white is index 0": with_palette(FIRST, (255, 255, 255), (0, 0, 0)),
     "white is index 1": with_palette(1 - FIRST, (255, 255, 255), (0, 0, 0)),
+    "red on a white palette": with_palette(FIRST, (255, 255, 255), (200, 0, 0)),
+    "black on grey": 240 - 240 * FIRST,
     "a colour map": coloured((68, 1, 84), (253, 231, 37)),
     "void": FIRST + 255 * SECOND,
     "void by colour": coloured((0, 0, 0), (128, 0, 0), (224, 224, 192)),
@@ -310,6 +312,30 @@ def test_renumbered_labelme_files_stay_with_the_image_beside_them(bring, write, 
     assert bring() == {"1.png": {"polyp": 100}} and "but it names 1.png" in bring.said
     make_images(tmp_path / "in", range(2))
     assert bring() == {"0.png": {"polyp": 1200}, "1.png": {"polyp": 100}}
+
+
+def test_masks_that_come_with_other_pictures_of_the_same_names_are_refused(bring, write):
+    for name, seed in {"0": 0, "1": 7}.items():
+        write(f"{name}.jpg", picture(seed)[0])
+        write(f"{name}.png", 255 * FIRST)
+    assert bring() == {"0.png": {"lesion": 1200}} and "another picture" in bring.said
+
+
+def test_a_frame_that_cvat_left_black_is_left_alone(bring, write):
+    write("job/labelmap.txt", "# label\nbackground:0,0,0::\npolyp:250,50,83::\nignore:9,9,200::\n")
+    write("job/SegmentationClass/0.png", coloured((0, 0, 0), (250, 50, 83), (9, 9, 200)))
+    write("job/SegmentationClass/1.png", coloured((0, 0, 0), (0, 0, 0)))
+    assert bring() == {"0.png": {"polyp": 1200}}
+
+
+def test_the_folders_that_labelmes_converter_makes(bring, write):
+    for seed in range(2):
+        write(f"{seed}_json/label.png", with_palette(FIRST, (0, 0, 0), (128, 0, 0)))
+        write(f"{seed}_json/label_names.txt", f"_background_\nkind {seed}")
+        for name in ("img", "label_viz"):
+            write(f"{seed}_json/{name}.png", picture(seed)[0])
+    assert bring() == {"0.png": {"kind 0": 1200}, "1.png": {"kind 1": 1200}}
+    assert bring.status == 0
 
 
 def test_text_in_another_encoding_gets_a_plain_cause(bring, write):

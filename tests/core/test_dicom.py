@@ -121,6 +121,15 @@ def test_deflated_files_and_those_with_no_preamble_are_found_and_read(tmp_path):
     assert len(names) == 5 and all(is_the_picture(tmp_path / name) for name in names)
 
 
+def test_pixels_are_read_as_they_are_whatever_the_header_announces(tmp_path):
+    data = pydicom.dcmread(make_dicom(tmp_path / "a", PIXELS))
+    del data.PlanarConfiguration
+    data.save_as(tmp_path / "a")
+    plain, rle = (f"{each}\0".encode() for each in (uid.ExplicitVRLittleEndian, uid.RLELossless))
+    (tmp_path / "b").write_bytes((tmp_path / "a").read_bytes().replace(plain, rle))
+    assert is_the_picture(tmp_path / "a") and is_the_picture(tmp_path / "b")
+
+
 def test_a_colour_profile_is_followed(tmp_path):
     stored = np.asarray(in_other_profile(PIXELS))
     assert not is_the_picture(make_dicom(tmp_path / "a", stored))

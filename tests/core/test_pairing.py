@@ -92,6 +92,7 @@ def test_names_pair_through_another_tools_renaming(image, mask):
     [
         ([f"a_jpg{ROBOFLOW}0.jpg"], [f"a_jpg{ROBOFLOW}1.txt"]),
         (["a.jpg"], [f"a_jpg{ROBOFLOW}0.txt", f"a_jpg{ROBOFLOW}1.txt"]),
+        (["arm.jpg", "1.jpg"], ["arm_lesion.jpg.listed", "p1.txt"]),
         (["1.jpg"], ["20240131-1.png"]),
         (["a b.jpg", "a-b.jpg"], ["a_b.png"]),
         (["images_C2/1.jpg", "images_C1/2.jpg"], ["masks_C1/1.png"]),

@@ -16,7 +16,8 @@ from lesionlab.core.masks.arrays import Floats, Mask
 from lesionlab.core.masks.outlines import Lesion, without_holes
 from lesionlab.core.study.records import ImageRecord, Version
 
-MAKER = "LesionLab"  # in a file, it says that an image with no outline has no lesion
+MAKER = "LesionLab"
+LISTED = ".listed"  # a suffix for pairing to drop
 
 
 class ImageFile(NamedTuple):
@@ -112,10 +113,10 @@ class Source:
     masks: list[ImportedMask] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
     labels: list[str] = field(default_factory=list)  # where their order has a meaning
-    images: dict[str, Path] = field(default_factory=dict)  # that came with the masks, by stem
+    images: dict[str, Path] = field(default_factory=dict)  # that came with the masks, by name
     lines: list[str] = field(default_factory=list)  # for the user
 
 
 def named_after(image: str) -> str:
     """A mask's name, for a format that gives only its image's path or address."""
-    return image.replace("\\", "/") + ".listed"
+    return image.replace("\\", "/") + LISTED

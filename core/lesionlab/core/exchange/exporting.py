@@ -21,7 +21,7 @@ from lesionlab.core.io.stills import plain_suffix, without_metadata
 from lesionlab.core.states import State
 from lesionlab.core.study.labels import DEFAULT_NAME
 from lesionlab.core.study.neutral_ids import NeutralIds
-from lesionlab.core.study.records import ImageRecord
+from lesionlab.core.study.records import DICOM, ImageRecord
 from lesionlab.core.study.study import Study
 from lesionlab.core.system.parallel import map_in_order
 
@@ -199,6 +199,9 @@ class _Images:
         picture, mask = source.picture, study.stored(source).shown_mask()
         if mask is None or study.record(record.name).mask_version != record.mask_version:
             raise LesionLabError("It changed during the export.")
+        if picture.mm_per_pixel and not (record.mm_per_pixel or record.conflicts):
+            # The release that first read this file may not have found its spacing.
+            record = record._replace(mm_per_pixel=picture.mm_per_pixel, calibration=DICOM)
         shown, history, original, copy = record, study.history(record.name), None, None
         if self.neutral:
             shown, history = privacy.anonymous(record, history, self.neutral)

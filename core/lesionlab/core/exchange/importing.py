@@ -1,7 +1,7 @@
 """Brings other tools' masks into a study. What does not pair is listed with its cause."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from lesionlab.core.editing.document import Document
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.exchange.contracts import LISTED
 from lesionlab.core.exchange.drawing import UNNAMED, ImportTarget
 from lesionlab.core.exchange.matching import Match, check_drawn_on, match
 from lesionlab.core.exchange.sources import open_source, plain_errors
@@ -17,17 +18,21 @@ from lesionlab.core.io.background import is_no_lesion
 from lesionlab.core.io.flat_colours import BLACK, MAX_CLASSES, WHITE
 from lesionlab.core.io.images import SIZE_ONLY
 from lesionlab.core.io.masks import relabelled
+from lesionlab.core.io.perceptual_hash import DECODE_SIDE
+from lesionlab.core.io.volumes import VOLUME
 from lesionlab.core.masks.arrays import Mask, Pixels
 from lesionlab.core.masks.overlay import overlaid
 from lesionlab.core.states import Origin, Progress, Status
 from lesionlab.core.study import upkeep
 from lesionlab.core.study.errors import StorageError
+from lesionlab.core.study.masks import Saving
 from lesionlab.core.study.records import Annotation, ImageRecord, SourceImage
-from lesionlab.core.study.study import Study
+from lesionlab.core.study.study import WRITE_BATCH, Study
 from lesionlab.core.system.parallel import map_in_order
 
 KEPT = "Its image has been worked on, so that work is kept."
 BACKGROUNDS = {"black": BLACK, "white": WHITE}
+BATCH_PIXELS = 10_000_000
 SAMPLES, SAMPLE_SIDE = 6, 320
 SAMPLE_OPACITY = 0.3  # an inverted mask has the same outline, so the inside must show
 
@@ -79,12 +84,17 @@ def import_masks(study: Study, options: ImportOptions, advance: Advance) -> Impo
                     is_same = all(own == value for own, value in table.items())
                     yield drawn if is_same else drawn._replace(mask=relabelled(drawn.mask, table))
 
-        def save(drawn: _Drawn) -> None:
-            with reading.about(drawn.match):
-                _save(study, drawn, options)
+        def prepare(drawn: _Drawn) -> Saving:
+            document = Document(drawn.mask, Status(origin=Origin.IMPORTED), None)
+            if options.accepted:
+                (document.accept if drawn.mask.any() else document.mark_no_lesion)()
+            return study.prepare(Annotation(drawn.source, document.status, drawn.mask))
 
-        for _ in map_in_order(save, labelled()):
-            pass
+        mask_of = {each.image: each.name for each in reading.matches}
+        for batch in _in_batches(map_in_order(prepare, labelled())):
+            # A colleague may have been there just now.
+            for image in study.save_over(batch, lambda record: _is_kept(record, options)):
+                reading.problems[mask_of[image]] = KEPT
     state = "accepted" if options.accepted else "unreviewed"
     lines = [f"Imported {reading.count} masks, as {state}.", *reading.lines(), *warnings]
     return Imported(reading.count, reading.problems, lines)
@@ -174,14 +184,14 @@ class _Reading:
         if len(self.problems) > 1:
             lines.append(f"{len(self.problems)} masks are not imported.")
         return lines + [
-            f"Not imported: {name.removesuffix('.listed').removesuffix('.volume')}: {why}"
+            f"Not imported: {name.removesuffix(LISTED).removesuffix(VOLUME)}: {why}"
             for name, why in self.problems.items()
         ]
 
     def _draw(self, paired: Match) -> tuple[SourceImage, ImportTarget] | None:
         with self.about(paired):
             source = self._study.read_source(
-                paired.image, SIZE_ONLY * (8 if paired.drawn_on else 1)
+                paired.image, DECODE_SIDE if paired.drawn_on else SIZE_ONLY
             )
             target = ImportTarget(source.picture)
             if paired.drawn_on:
@@ -216,14 +226,13 @@ def _is_kept(record: ImageRecord, options: ImportOptions) -> bool:
     return bool(is_worked_on) and not options.replace
 
 
-def _save(study: Study, drawn: _Drawn, options: ImportOptions) -> None:
-    name, document = drawn.source.name, Document(drawn.mask, Status(origin=Origin.IMPORTED), None)
-    if options.accepted:
-        (document.accept if drawn.mask.any() else document.mark_no_lesion)()
-    with study.store.write_lock:
-        study.refresh(name)
-        if _is_kept(study.record(name), options):  # a colleague may have been there just now
-            raise LesionLabError(KEPT)
-        basis = study.basis(name, with_rivals=True)
-    annotation = Annotation(drawn.source, document.status, drawn.mask, None, basis)
-    study.save(annotation, refuse_conflict=True)
+def _in_batches(savings: Iterable[Saving]) -> Iterator[list[Saving]]:
+    """Each write to the study takes a lock and waits for the disk."""
+    batch, pixels = [], 0
+    for saving in savings:
+        batch.append(saving)
+        pixels += saving.annotation.mask.size
+        if pixels >= BATCH_PIXELS or len(batch) >= WRITE_BATCH:
+            yield batch
+            batch, pixels = [], 0
+    yield batch

@@ -26,11 +26,12 @@ from lesionlab.core.io.images import read_file
 from lesionlab.core.io.masks import decode_labels, encode_binary, encode_labels, read_flat_colours
 from lesionlab.core.io.stills import encode
 from lesionlab.core.io.tables import read_rows
-from lesionlab.core.io.volumes import VOLUME_SUFFIX, read_volume
+from lesionlab.core.io.volumes import VOLUME, VOLUME_SUFFIX, read_volume
 from lesionlab.core.masks.overlay import overlaid
 
 LABELS_FILE, LABEL_MAPS = "labels.json", "label-maps"
 CLASS_LISTS = ("class_names.txt", "label_names.txt")  # LabelMe's converters write these
+CONVERTED_LABEL = "_json/label.png"  # and this, for each image
 CLASS_TABLE = "_classes.csv"  # Roboflow's
 COLOUR_NAMES = {
     (1, 0, 0): "red",
@@ -70,7 +71,7 @@ def read(folder: Path, names: list[str], background: Shade | None) -> list[Impor
     classes = {each: _class_names(each) for each in {(folder / name).parent for name in names}}
     return [
         ImportedMask(
-            VOLUME_SUFFIX.sub(".volume", name),
+            VOLUME_SUFFIX.sub(VOLUME, name).replace(CONVERTED_LABEL, ".png"),
             partial(_draw, folder / name, convention, classes[(folder / name).parent]),
         )
         for name in names
@@ -116,8 +117,12 @@ def _draw(
         convention = replace(convention, background=BLACK, is_certain=True)
         if flat.values.shape == target.size != target.size[::-1]:  # a script saved rows first
             flat = replace(flat, values=flat.values.T.copy())
-    named, classes = names or listed, {}
-    for value, shade in convention.classes(flat).items():
+    named, classes, shades = names or listed, {}, convention.classes(flat)
+    if len(flat.shades) > len(shades) + 1:
+        if not shades:
+            raise LesionLabError("It has no lesion's outline, only: region to ignore.")
+        target.notes["masks have a void region, which is no lesion"] += 1
+    for value, shade in shades.items():
         number = value if flat.has_palette else shade
         name = named.get(number) if isinstance(number, int) else None
         classes[value] = _name_of(shade, convention) if name is None else name

@@ -1,18 +1,20 @@
 """Finds each imported mask's image in a study, by the best evidence that there is."""
 
+import filecmp
+from collections import defaultdict
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from posixpath import basename, splitext
 
 import cv2
 import numpy as np
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.contracts import ImportedMask, Source
-from lesionlab.core.io.images import SIZE_ONLY, load_picture
-from lesionlab.core.io.names import comparable, without_suffix
+from lesionlab.core.io.images import load_picture
 from lesionlab.core.io.pairing import NO_IMAGE, Pairing, pair
+from lesionlab.core.io.perceptual_hash import DECODE_SIDE, distances, fingerprint
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.renaming import ROBOFLOW_ENDING
 from lesionlab.core.study.study import Study
@@ -21,6 +23,7 @@ from lesionlab.core.study.upkeep import neutral_ids
 THUMBNAIL_SIDE = 24
 MAX_MEAN_DIFFERENCE = 2.0
 MIN_CORRELATION = 0.97
+UNRELATED_BITS = 96
 
 
 @dataclass(frozen=True)
@@ -28,7 +31,7 @@ class Match:
     image: str
     name: str  # the mask's, as it is reported
     mask: ImportedMask
-    drawn_on: Path | None  # a copy of the image that may have been mirrored or cropped
+    drawn_on: Path | None  # the image that came with it, unless that is the very same file
 
 
 def match(study: Study, source: Source) -> tuple[list[Match], dict[str, str]]:
@@ -46,22 +49,30 @@ def match(study: Study, source: Source) -> tuple[list[Match], dict[str, str]]:
         by_id = {each.name: each.image for each in neutral_ids(study) if not each.is_lost}
         anonymous = pair(by_id, unpaired).mask_of
         _add(pairing, {mask: by_id[neutral] for neutral, mask in anonymous.items()})
+    copies = pair(source.images, masks).mask_of if source.images else {}
+    copy_of = {mask: source.images[copy] for copy, mask in copies.items()}
     matches = [
-        Match(image, name, masks[name], _augmented_copy(name, image, source.images))
+        Match(image, name, masks[name], _unless_same(copy_of.get(name), study.path_of(image)))
         for image, name in pairing.mask_of.items()
     ]
     return matches, pairing.problems
 
 
 def check_drawn_on(copy: Path, picture: Picture) -> None:
+    """A name that fits is not enough where the picture that came with the mask is another."""
+    try:
+        both = load_picture(copy, DECODE_SIDE).pixels, picture.pixels
+    except LesionLabError:
+        return  # it is no evidence either way
     theirs, ours = (
-        cv2.resize(each.pixels, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA).mean(axis=2)
-        for each in (load_picture(copy, 8 * SIZE_ONLY), picture)
+        cv2.resize(each, (THUMBNAIL_SIDE,) * 2, interpolation=cv2.INTER_AREA).mean(axis=2).ravel()
+        for each in both
     )
-    if np.abs(theirs - ours).mean() > MAX_MEAN_DIFFERENCE and not (
-        min(theirs.std(), ours.std()) > 0
-        and np.corrcoef(theirs.ravel(), ours.ravel())[0, 1] > MIN_CORRELATION
-    ):
+    if np.abs(theirs - ours).mean() <= MAX_MEAN_DIFFERENCE:
+        return
+    if distances(*map(fingerprint, both))[0] > UNRELATED_BITS:
+        raise LesionLabError(f"It was drawn on another picture: the {copy.name} that came with it.")
+    if ROBOFLOW_ENDING.search(copy.name) and np.corrcoef(theirs, ours)[0, 1] < MIN_CORRELATION:
         raise LesionLabError("It was drawn on a mirrored, turned or cropped copy of the image.")
 
 
@@ -69,19 +80,20 @@ def _weigh_stated_names(
     pairing: Pairing, masks: Mapping[str, ImportedMask], images: list[str], home: Path
 ) -> None:
     """A LabelMe file keeps its image's old name inside when both are renamed."""
-    stated = {mask.stated_name: name for name, mask in masks.items() if mask.stated_name}
+    stating = defaultdict(list)
+    for name, mask in masks.items():
+        if mask.stated_name and not mask.is_beside_image:
+            stating[mask.stated_name].append(name)
     image_of = {mask: image for image, mask in pairing.mask_of.items()}
-    unpaired = {}
-    for image, stated_name in (pair(images, stated, home).mask_of if stated else {}).items():
-        name = stated[stated_name]
-        if masks[name].is_beside_image or image_of.get(name) == image:
-            continue
-        if name in image_of:
-            del pairing.mask_of[image_of[name]]
-            pairing.problems[name] = f"It is named after {image_of[name]}, but it names {image}."
-        else:
-            unpaired[name] = image
-    _add(pairing, unpaired)
+    for image, stated in (pair(images, stating, home).mask_of if stating else {}).items():
+        for name in stating[stated]:
+            if name not in image_of and len(stating[stated]) == 1:
+                _add(pairing, {name: image})
+            elif image_of.get(name, image) != image:
+                del pairing.mask_of[image_of[name]]
+                pairing.problems[name] = (
+                    f"It is named after {image_of[name]}, but it names {image}."
+                )
 
 
 def _add(pairing: Pairing, image_of: Mapping[str, str]) -> None:
@@ -92,8 +104,8 @@ def _add(pairing: Pairing, image_of: Mapping[str, str]) -> None:
             pairing.problems[mask] = f"Another mask also fits {image}."
 
 
-def _augmented_copy(mask: str, image: str, copies: Mapping[str, Path]) -> Path | None:
-    if not ROBOFLOW_ENDING.search(mask) or ROBOFLOW_ENDING.search(image):
-        return None
-    stem = comparable(without_suffix(splitext(basename(mask))[0]))
-    return copies.get(stem) or copies.get(stem.removesuffix("_mask"))
+def _unless_same(copy: Path | None, own: Path) -> Path | None:
+    with suppress(OSError):
+        if copy and (copy.samefile(own) or filecmp.cmp(copy, own, shallow=False)):
+            return None
+    return copy

@@ -13,7 +13,7 @@ from lesionlab.core.io.images import content_hash, read_file
 from lesionlab.core.io.masks import decode_labels, encode_labels
 from lesionlab.core.io.names import comparable
 from lesionlab.core.io.stills import encode
-from lesionlab.core.io.volumes import VOLUME_SUFFIX, read_volume
+from lesionlab.core.io.volumes import VOLUME, VOLUME_SUFFIX, read_volume
 
 SETTINGS_FILE, SPLITS_FILE, LABELS_FOLDER = "dataset.json", "splits_final.json", "labelsTr"
 MAX_CASE_BYTES = 200
@@ -65,7 +65,7 @@ def read(folder: Path) -> list[ImportedMask]:
     names = found.images + found.masks + list(filter(VOLUME_SUFFIX.search, found.other_files))
     return [
         ImportedMask(
-            VOLUME_SUFFIX.sub(".volume", name),
+            VOLUME_SUFFIX.sub(VOLUME, name),
             partial(_draw, folder / LABELS_FOLDER / name, labels),
         )
         for name in names

@@ -62,7 +62,7 @@ def what_can_identify(
         "File and folder names.": not anonymous,
         "Notes, patient ids, reviewer names and dates.": not anonymous
         and format_name in ("csv", "report"),
-        "The patient's name, id and birth date: DICOM SEG copies them from a DICOM source.": (
+        "The patient's name, id and birth date, from a DICOM source or your patient table.": (
             not anonymous and format_name == "dicom-seg"
         ),
         f"Any text burned into {images} that no black rectangle covers.": (

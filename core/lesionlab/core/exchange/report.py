@@ -1,11 +1,9 @@
 """One page of overlays, under the facts that a methods section needs."""
 
 import shutil
-import statistics
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from importlib.metadata import version
 
 from lesionlab.core.exchange.contracts import ExportContext
 from lesionlab.core.io import html
@@ -35,6 +33,9 @@ def write(context: ExportContext) -> None:
 
 
 def _facts(records: Sequence[ImageRecord], labels: list[str]) -> list[tuple[str, object]]:
+    import statistics  # both are slow to import, and every export imports this module
+    from importlib.metadata import version
+
     corrected = [e.changed for e in records if e.state == State.CORRECTED and e.changed is not None]
     seconds = [record.seconds_spent for record in records if record.seconds_spent]
     facts: dict[str, object] = {

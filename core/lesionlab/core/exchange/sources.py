@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from posixpath import basename
+from posixpath import basename, dirname
 from xml.etree import ElementTree
 
 from lesionlab.core.errors import LesionLabError, concerning
@@ -27,8 +27,9 @@ from lesionlab.core.exchange.contracts import ImportedMask, Source
 from lesionlab.core.io.discovery import Found, Reason, is_our_output, scan
 from lesionlab.core.io.flat_colours import BLACK, Shade
 from lesionlab.core.io.images import read_file
+from lesionlab.core.io.kinds import STILL_SUFFIXES
 from lesionlab.core.io.layouts import which_are_masks
-from lesionlab.core.io.names import comparable, without_suffix
+from lesionlab.core.io.pairing import pair
 from lesionlab.core.io.volumes import VOLUME_SUFFIX
 
 DOCUMENT_SUFFIXES = (".json", ".xml")
@@ -74,7 +75,7 @@ def open_source(
         return
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as unpacked:
         with concerning(str(path)), plain_errors():
-            source = _from_folder(_unpack(path, Path(unpacked)), (), background)
+            source = _from_folder(_unpack(path, Path(unpacked, "zip")), (), background)
         yield source
 
 
@@ -85,9 +86,10 @@ def has_mask_files(folder: Path) -> bool:
 
 
 def _unpack(file: Path, folder: Path) -> Path:
+    folder.mkdir()
     with zipfile.ZipFile(file) as archive:
         wanted = [each for each in archive.infolist() if f"{cvat.OBJECTS}/" not in each.filename]
-        if sum(each.file_size for each in wanted) > shutil.disk_usage(folder).free / 2:
+        if sum(each.file_size for each in wanted) > shutil.disk_usage(folder.parent).free / 2:
             raise LesionLabError("There is too little room to unpack it. Unpack it elsewhere.")
         if any(each.flag_bits & 1 for each in wanted):
             raise LesionLabError("It has a password. Unpack it first.")
@@ -101,8 +103,7 @@ def _unpack(file: Path, folder: Path) -> Path:
 def _from_file(path: Path, background: Shade | None) -> Source:
     suffix = path.suffix.lower()
     if suffix in DOCUMENT_SUFFIXES:
-        source = Source(_from_document(path.parent, path.name))
-        return _with_images(source, path.parent, [each.name for each in path.parent.iterdir()])
+        return Source(_from_document(path.parent, path.name), images=_photographs_beside(path))
     if suffix == ".txt":
         return yolo.read(path.parent, [path.name])
     return Source(mask_files.read(path.parent, [path.name], background))
@@ -112,40 +113,38 @@ def _from_folder(folder: Path, own_images: Collection[Path], background: Shade |
     if source := _from_named_layout(folder):
         return source
     found, root = scan(folder), folder.resolve()
-    for name in found.other_files:
-        is_marker = basename(name) in (cvat.LABEL_MAP, nnunet.SETTINGS_FILE, mask_files.LABELS_FILE)
-        if (
-            is_marker
-            and name.count("/") == 1
-            and (source := _from_named_layout((folder / name).parent))
-        ):
-            return source
-    pictures = [name for name in found.images if root / name not in own_images]
-    drawn = which_are_masks({name: folder / name for name in pictures}, pictures)
+    markers = cvat.LABEL_MAP, nnunet.SETTINGS_FILE, mask_files.LABELS_FILE
+    inner = [dirname(n) for n in found.other_files if basename(n) in markers and n.count("/") == 1]
+    if len(inner) == 1 and (source := _from_named_layout(folder / inner[0])):
+        return source
+    pictures = {name: folder / name for name in found.images if root / name not in own_images}
+    drawn = which_are_masks(pictures, pictures)
+    photographs = {name: path for name, path in pictures.items() if drawn[name] is False}
     masks = found.masks + [name for name in pictures if drawn[name]]
     masks += filter(VOLUME_SUFFIX.search, found.other_files)
-    source = _from_annotations(folder, found) if not found.masks else Source()
-    if masks and not source.masks:
-        # A file that cannot be read is reported. Photographs beside masks are their images.
-        folders = {name.rpartition("/")[0] for name in masks}
-        masks += [
-            name
-            for name in pictures
-            if drawn[name] is None
-            or (not (drawn[name] or found.masks) and name.rpartition("/")[0] in folders)
-        ]
+    source = _from_annotations(folder, found)
+    if len(masks) > len(source.masks) or len(found.masks) == len(source.masks) > 0:
+        unread = len(source.masks) + len(source.problems)
+        # What is among the masks and is none must be reported, unless it is their own image.
+        masks += [name for name in pictures if drawn[name] is None]
+        if photographs and not pair(photographs, masks).mask_of:
+            folders = {dirname(n) for n in masks if not n.endswith(mask_files.CONVERTED_LABEL)}
+            masks += [name for name in photographs if dirname(name) in folders]
         background = BLACK if background is None and is_our_output(folder) else background
         source = Source(mask_files.read(folder, masks, background))
-        if unread := _named(found, *DOCUMENT_SUFFIXES):
-            source.lines.append(
-                f"Mask pictures were read, and not {len(unread)} JSON or XML files."
-            )
-    elif not source.masks and not source.problems and pictures:
-        raise LesionLabError(f"It holds {len(pictures)} photographs, and no masks.")
+    else:
+        unread = len(masks)
+    if unread:
+        source.lines.append(f"{unread} masks in a second format were not read. Choose them alone.")
+    reasons = [Reason.BY_PRODUCT]
+    if not source.masks and not source.problems:
+        reasons = list(Reason)
+        source.lines += [f"It holds {len(photographs)} photographs."] if photographs else []
+    source.lines += found.passed_over_lines(reasons)
     source.problems |= dict.fromkeys(found.unreadable_folders, "The folder cannot be opened.")
-    by_products = {Reason.BY_PRODUCT: found.passed_over[Reason.BY_PRODUCT]}
-    source.lines += Found(passed_over=by_products).passed_over_lines()
-    return _with_images(source, folder, [name for name in pictures if drawn[name] is False])
+    if not is_our_output(folder):  # whose images may have been blacked out
+        source.images = photographs
+    return source
 
 
 def _from_named_layout(folder: Path) -> Source | None:
@@ -198,10 +197,12 @@ def _from_document(folder: Path, name: str) -> list[ImportedMask]:
     raise UnknownFormatError
 
 
-def _with_images(source: Source, folder: Path, names: list[str]) -> Source:
-    stems = {name: without_suffix(basename(name)) for name in names}
-    source.images = {comparable(s): folder / n for n, s in stems.items() if s != basename(n)}
-    return source
+def _photographs_beside(file: Path) -> dict[str, Path]:
+    if is_our_output(file.parent):
+        return {}
+    stills = {e.name: e for e in file.parent.iterdir() if e.suffix.lower() in STILL_SUFFIXES}
+    drawn = which_are_masks(stills, stills)
+    return {name: path for name, path in stills.items() if drawn[name] is False}
 
 
 def _named(found: Found, *suffixes: str) -> list[str]:

@@ -5,7 +5,6 @@ from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
-import yaml
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, Source
@@ -18,11 +17,12 @@ NOT_LABELS = re.compile(
     r"(.*/)?(classes|labels|notes|train|val|valid|test|(readme|licen[cs]e)[^/]*)\.txt",
     re.IGNORECASE,
 )
-LEVELS_ABOVE = 2  # data.yaml lies that far above train/labels
 BOX_VALUES = 4
 
 
 def write(context: ExportContext) -> None:
+    import yaml  # slow to import, and no other format needs it
+
     listed: dict[str, list[str]] = {TRAIN: [], VALIDATION: []}
     for item in context.items:
         with context.writing(item):
@@ -48,7 +48,8 @@ def label_files(folder: Path, texts: list[str]) -> list[str]:
 
 
 def read(folder: Path, names: list[str]) -> Source:
-    top = folder.absolute().parents[:LEVELS_ABOVE]
+    # data.yaml lies two levels above train/labels, and above labels/train.
+    top = folder.absolute().parents[: 2 if "labels" in folder.absolute().parts[-2:] else 1]
 
     @cache
     def classes_for(place: Path) -> dict[int, str]:
@@ -66,6 +67,8 @@ def _has_numbers(path: Path) -> bool:
 
 
 def _class_names(folder: Path) -> dict[int, str]:
+    import yaml
+
     for file in sorted(folder.glob("*.y*ml")):
         try:
             settings = yaml.safe_load(file.read_bytes())

@@ -64,7 +64,7 @@ class Convention:
         usual, own = self.background, _evident_background(flat, shades)
         has_usual = usual in shades.values()
         if flat.was_transparent or not shades or (own is not None and not has_usual):
-            return usual if self.is_certain and own in (BLACK, WHITE) and len(shades) == 1 else own
+            return own
         if self.is_certain or (has_usual and own in (None, usual)):
             return BLACK if usual is None else usual
         raise DoubtfulBackgroundError
@@ -106,7 +106,8 @@ def _evident_background(flat: FlatColours, shades: dict[int, Shade]) -> Shade | 
     """Black, unless another shade surrounds the picture. None where a lesion might do that."""
     used, values = set(shades.values()), flat.values
     first = shades.get(0) if flat.has_palette else None
-    if flat.was_transparent or (BLACK in used and WHITE not in used and first in (None, BLACK)):
+    is_numbered = all(each == BLACK or is_class_number(each) for each in used)
+    if flat.was_transparent or (BLACK in used and is_numbered):
         return BLACK
     if len(used) < 2:
         return first
@@ -115,11 +116,18 @@ def _evident_background(flat: FlatColours, shades: dict[int, Shade]) -> Shade | 
     top = max(shades, key=lambda value: counts[value])
     share = counts[top] / len(border)
     if BLACK not in used:
-        return shades[top] if share >= DOUBTFUL_BORDER_SHARE or shades[top] == first else None
+        has_colour = any(isinstance(each, tuple) for each in used)
+        likely = WHITE if first is None and has_colour else first
+        on_border = {shade for value, shade in shades.items() if counts[value]}
+        if first == WHITE or likely in on_border:
+            return likely
+        return shades[top] if share >= DOUBTFUL_BORDER_SHARE else None
     if share < DOUBTFUL_BORDER_SHARE:
         return None if WHITE in used else BLACK
     if shades[top] == BLACK:
         return BLACK
+    if shades[top] not in (WHITE, first):  # any other colour must leave no black on the border
+        return shades[top] if share == 1 and first != BLACK else BLACK
     corners = np.count_nonzero(values[[0, 0, -1, -1], [0, -1, 0, -1]] == top)
     is_clear = corners >= 3 and (share >= CLEAR_BORDER_SHARE or shades[top] == first)
     return shades[top] if is_clear else None

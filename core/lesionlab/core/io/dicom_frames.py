@@ -1,5 +1,6 @@
 """The pictures in a DICOM file, as a viewer shows them."""
 
+import os
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -27,7 +28,9 @@ from lesionlab.core.io.picture import (
 from lesionlab.core.io.stills import in_srgb
 from lesionlab.core.masks.arrays import Pixels
 
-UNDEFINED_LENGTH = b"\xff" * 4  # marks pixels that are held in fragments
+MIN_FRAME_BYTES = 64
+READ_FRAME_BY_FRAME = uid.ImplicitVRLittleEndian, uid.ExplicitVRLittleEndian, uid.RLELossless
+ITEM_TAG = b"\xfe\xff\x00\xe0"  # begins pixels that are held in fragments
 
 
 class DicomFrames:
@@ -38,14 +41,19 @@ class DicomFrames:
         self._fragments_at: int | None = None
         with dicom.plain_errors(), path.open("rb") as file:
             self.tags = dicom.read_tags(file)
-            element, start = file.read(12), file.tell()
-        for length_end in (12, 8):  # with a value representation, or without
-            if element[length_end - 4 : length_end] == UNDEFINED_LENGTH:
-                self._fragments_at = start - len(element) + length_end
-                break
+            element, start = file.read(16), file.tell()
+            size = file.seek(0, os.SEEK_END)
         self._syntax = self.tags.file_meta.TransferSyntaxUID
+        # After the pixels' tag and length, with a value representation or without.
+        for header in (8, 12):
+            if element[header : header + len(ITEM_TAG)] == ITEM_TAG:
+                self._fragments_at = start - len(element) + header
         self._has_pixels = bool(element) or self._syntax == uid.DeflatedExplicitVRLittleEndian
         self.count = dicom.frame_count(self.tags)
+        if element and self.count > size // MIN_FRAME_BYTES > 0:
+            raise LesionLabError(
+                "The DICOM file is damaged: it states more frames than it can hold."
+            )
 
     def picture(self, index: int = 0) -> Picture:
         tags = self.tags
@@ -84,14 +92,20 @@ class DicomFrames:
         if "Rows" not in self.tags:
             raise LesionLabError("The DICOM file holds no picture.")
         check_size(self.tags.Columns, self.tags.Rows)
-        is_compressed = self._fragments_at is not None
-        is_whole = self.count == 1 or self._syntax == uid.DeflatedExplicitVRLittleEndian
-        source = self._whole if is_whole or not self.tags.preamble else self._path
-        return pixel_array(source, index=index, decoding_plugin="pydicom" if is_compressed else "")
+        options: dict[str, Any] = (
+            {} if "PlanarConfiguration" in self.tags else {"planar_configuration": 0}
+        )
+        if self._fragments_at is not None:
+            options["decoding_plugin"] = "pydicom"  # the one that is not native code
+        is_plain = self.tags.preamble and self._syntax in READ_FRAME_BY_FRAME
+        source = self._path if is_plain and self.count > 1 else self._whole
+        return pixel_array(source, index=index, **options)
 
     @cached_property
     def _whole(self) -> pydicom.Dataset:
         tags = dicom.read_tags(self._path, with_pixels=True)
+        if self._fragments_at is None and self._syntax not in uid.UncompressedTransferSyntaxes:
+            tags.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian  # whatever it announces
         if "NumberOfFrames" in tags:
             tags.add_new("NumberOfFrames", "IS", self.count)
         return tags
@@ -102,7 +116,7 @@ class DicomFrames:
         if values.ndim == 3:
             colours = to_rgb(self._in_8_bits(values))
         elif interpretation == "PALETTE COLOR":
-            every_index = np.arange(1 << 8 * values.itemsize).astype(values.dtype)
+            every_index = np.arange(1 << 8 * min(values.itemsize, 2)).astype(values.dtype)
             colours = to_8_bits(apply_color_lut(every_index, tags))[values, :3]
         else:
             grey = _through_window(values, tags, index)

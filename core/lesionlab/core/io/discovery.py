@@ -2,6 +2,7 @@
 
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -50,11 +51,11 @@ class Found:
     def other_files(self) -> list[str]:
         return self.passed_over.get(Reason.OTHER_KIND, [])
 
-    def passed_over_lines(self) -> list[str]:
+    def passed_over_lines(self, reasons: Iterable[Reason] = Reason) -> list[str]:
         return [
             f"Passed over {len(names):,} ({reason}): {', '.join(names[:NAMED_EXAMPLES])}"
             + (", …" if len(names) > NAMED_EXAMPLES else "")
-            for reason in Reason
+            for reason in reasons
             if (names := self.passed_over.get(reason))
         ]
 

@@ -1,6 +1,6 @@
 """Tells masks from images. A name, as in published data sets, only raises the question.
 
-The pixels answer it, for a few files of each kind and for every one where those few differ.
+The pixels answer it, for a few files of each kind, and for more where those few differ.
 """
 
 import os
@@ -19,6 +19,7 @@ from lesionlab.core.io.names import comparable, without_suffix
 from lesionlab.core.io.stills import open_still
 
 Files = Mapping[str, os.DirEntry[str] | Path]  # by name
+Stamp = tuple[int, str, int]  # a file's size, path and time
 
 MASK_FOLDER = re.compile(
     r"(.*[ _-])?(masks?|gts?|ground[ _-]?truths?|labels?|annotations?|segmentations?)([ _-].*)?"
@@ -35,6 +36,7 @@ PREVIEW_FOLDER = re.compile(
 )
 BY_PRODUCT_FILE = re.compile(r"(.*)_(superpixels|attribute_\w+|viz)\.png")
 MAX_MASK_BYTES_A_PIXEL = 0.02
+MAX_CHECKED_ONE_BY_ONE = 32
 
 
 def masks_and_by_products(files: Files) -> tuple[set[str], set[str]]:
@@ -63,13 +65,13 @@ def masks_and_by_products(files: Files) -> tuple[set[str], set[str]]:
                 doubtful[affix[0]].append(name)
     masks: set[str] = set()
     for reason, names in doubtful.items():
-        # A file that cannot be read is taken at its name's word, unless that stands alone.
-        masks.update(
-            name
-            for name, is_mask in which_are_masks(files, names).items()
-            if is_mask
-            or (is_mask is None and (reason[-1] == "/" or stems[name].replace(reason, "") in uses))
-        )
+        drawn = which_are_masks(files, names)
+        masks.update(name for name in names if drawn[name])
+        # A file that cannot be read is taken at its name's word, unless others give it the lie.
+        if False not in drawn.values():
+            masks.update(
+                n for n in names if reason[-1] == "/" or stems[n].replace(reason, "") in uses
+            )
     if masks:
         others = {name: stems[name] for name in stems.keys() - masks - by_products}
         by_products |= _in_side_folders(files, others, masks)
@@ -86,14 +88,21 @@ def which_are_masks(files: Files, names: Collection[str]) -> dict[str, bool | No
         if suffix in VIDEO_SUFFIXES or suffix in DICOM_SUFFIXES:
             found |= dict.fromkeys(group, False)
             continue
-        stamps = {name: _stamp(files[name]) for name in group}
-        group.sort(key=lambda name: (stamps[name][1], name))
-        few = {_is_mask(*stamps[name]) for name in (group[0], group[len(group) // 2], group[-1])}
-        if few in ({True}, {False}):
-            found |= dict.fromkeys(group, few.pop())
-        else:
-            found |= {name: _is_mask(*stamps[name]) for name in group}
+        by_size = sorted((_stamp(files[name]), name) for name in group)
+        verdicts = _judged([stamp for stamp, _ in by_size], is_mixed=False)
+        found |= zip((name for _, name in by_size), verdicts, strict=True)
     return found
+
+
+def _judged(stamps: list[Stamp], *, is_mixed: bool) -> list[bool | None]:
+    """They are in order of size, so halving soon finds where the masks end."""
+    if is_mixed and len(stamps) <= MAX_CHECKED_ONE_BY_ONE:
+        return list(map(_is_mask, stamps))
+    middle = len(stamps) // 2
+    few = {_is_mask(stamps[place]) for place in (0, middle, -1)}
+    if few in ({True}, {False}):
+        return [few.pop()] * len(stamps)
+    return _judged(stamps[:middle], is_mixed=True) + _judged(stamps[middle:], is_mixed=True)
 
 
 def _is_by_product(file: str, stems: Collection[str]) -> bool:
@@ -130,16 +139,17 @@ def _in_side_folders(files: Files, others: dict[str, str], masks: set[str]) -> s
     return found
 
 
-def _stamp(file: os.DirEntry[str] | Path) -> tuple[str, int, int]:
+def _stamp(file: os.DirEntry[str] | Path) -> Stamp:
     try:
         status = file.stat()
     except OSError:
-        return os.fspath(file), 0, 0
-    return os.fspath(file), status.st_size, status.st_mtime_ns
+        return 0, os.fspath(file), 0
+    return status.st_size, os.fspath(file), status.st_mtime_ns
 
 
 @lru_cache(maxsize=1 << 14)
-def _is_mask(path: str, size: int, _modified: int) -> bool | None:
+def _is_mask(stamp: Stamp) -> bool | None:
+    size, path, _ = stamp
     try:
         data = read_file(Path(path))
         with open_still(data) as image:

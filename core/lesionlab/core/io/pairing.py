@@ -8,10 +8,11 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from posixpath import basename, dirname, splitext
 
-from lesionlab.core.io.kinds import VIDEO_SUFFIXES
+from lesionlab.core.io.kinds import STILL_SUFFIXES, VIDEO_SUFFIXES
 from lesionlab.core.io.layouts import MASK_BEGINNING, MASK_ENDING, MASK_FOLDER
 from lesionlab.core.io.names import comparable, without_suffix
 from lesionlab.core.io.renaming import has_upload_prefixes, loosely, original_stem
+from lesionlab.core.io.volumes import VOLUME
 
 NO_IMAGE = "No image has its name."
 _ROLE = re.compile(r"^(images?|masks?)([ _-]|$)")  # images_C1 and masks_C1 are both C1's
@@ -84,15 +85,13 @@ class _ImageIndex:
 
     def _lookups(self, mask: str) -> Iterator[tuple[dict[tuple[str, str], list[str]], str]]:
         """From the best evidence to the weakest."""
-        stem = comparable(splitext(basename(mask))[0])
+        stem, suffix = splitext(comparable(basename(mask)))
         bare = without_suffix(stem)
-        stems = [
-            stem,
-            bare,
-            without_suffix(MASK_ENDING.sub("", bare)),
-            MASK_BEGINNING.sub("", bare),
-        ]
-        for key in (*stems, re.sub(r"^p(?=\d+$)", "", stem), stem + "_0000"):  # ColonDB, nnU-Net
+        stems, published = [stem, bare], []
+        if suffix in (*STILL_SUFFIXES, VOLUME):  # anything else is named exactly as its image is
+            stems += [without_suffix(MASK_ENDING.sub("", bare)), MASK_BEGINNING.sub("", bare)]
+            published = [re.sub(r"^p(?=\d+$)", "", stem), stem + "_0000"]  # ColonDB, nnU-Net
+        for key in stems + published:
             yield self._by_name, key
         # Only one side's renaming is undone: two renamed copies of a picture may be mirror images.
         for key in stems:

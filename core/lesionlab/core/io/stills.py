@@ -7,7 +7,7 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io import jpeg
@@ -124,6 +124,8 @@ def in_srgb(image: Image.Image, embedded: bytes | None) -> Pixels:
         flat = image.convert("RGBA" if image.has_transparency_data else "RGB")
         colours = Image.fromarray(to_rgb(np.asarray(flat)))
     if embedded:
+        from PIL import ImageCms  # slow to import, and most files have no profile
+
         try:
             profile = ImageCms.ImageCmsProfile(io.BytesIO(embedded))
             if "sRGB" not in (profile.profile.profile_description or ""):

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -58,4 +59,9 @@ def read_rows(path: Path) -> list[list[str]]:
     except (OSError, UnicodeError, csv.Error) as error:
         raise LesionLabError(f"{path} cannot be read. Save it as CSV UTF-8. ({error})") from error
     rows = max(readings, key=lambda rows: sum(len(row) > 1 for row in rows))
-    return [[cell.strip() for cell in row] for row in rows if any(cell.strip() for cell in row)]
+    return [cells for row in rows if any(cells := list(map(_trimmed, row)))]
+
+
+def _trimmed(cell: str) -> str:
+    """Two cells that look the same are the same."""
+    return unicodedata.normalize("NFC", cell).replace("\xa0", " ").replace("\0", "").strip()

@@ -85,11 +85,14 @@ class TimedFrames:
     def __init__(self, capture: Capture, instants: list[float]) -> None:
         self._capture, self._instants = capture, instants
         self._position = -1  # the frame last grabbed
+        self._missing = range(0)  # those that the decoder last skipped
 
     def __len__(self) -> int:
         return len(self._instants)
 
     def go_to(self, index: int) -> bool:
+        if index in self._missing:
+            return False
         if 0 <= index - self._position <= MAX_FRAMES_TO_SKIP:
             return self._go_on_to(index)
         for lead in SEEK_LEADS_MS if index > MAX_FRAMES_TO_SKIP else ():
@@ -121,7 +124,9 @@ class TimedFrames:
         if not self._capture.grab():
             self._position = len(self)
             return False
+        before = self._position
         self._position = bisect_right(self._instants, self._capture.instant + SAME_INSTANT_MS) - 1
+        self._missing = range(before + 1, self._position if before >= 0 else 0)
         return True
 
 

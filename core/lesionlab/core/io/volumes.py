@@ -11,6 +11,7 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.picture import check_size
 
 VOLUME_SUFFIX = re.compile(r"(\.seg)?\.(nii|nii\.gz|nrrd)$", re.IGNORECASE)
+VOLUME = ".volume"  # stands for any of those in the name that is paired
 MAX_LAYERS = 255
 
 

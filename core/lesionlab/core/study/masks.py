@@ -97,7 +97,7 @@ class Saving:
     """One annotation on its way to the study. The slow part is done before any lock is taken."""
 
     def __init__(self, annotation: Annotation, labels: Labels) -> None:
-        self._annotation = annotation
+        self.annotation = annotation
         status, mask, draft = annotation.status, annotation.mask, annotation.draft
         self._data, self._labels, self._changed = None, {}, None
         if not status.is_open_to_drafts:
@@ -113,7 +113,7 @@ class Saving:
 
     def rivals(self, image: ImageFacts) -> list[Revision]:
         """The masks that its author has not seen, and that differ from it."""
-        if self._signature == self._annotation.basis.signature:
+        if self._signature == self.annotation.basis.signature:
             return []
         heads = image.heads(Kind.MASK)
         seen = self._seen(heads)
@@ -122,7 +122,7 @@ class Saving:
         ]
 
     def changes(self, image: ImageFacts, author: str) -> list[Change]:
-        annotation = self._annotation
+        annotation = self.annotation
         changes: list[Change] = []
         basis, subject = annotation.basis, annotation.source.subjects[0]
         heads = image.heads(Kind.MASK)
@@ -147,13 +147,13 @@ class Saving:
         return changes
 
     def mark_saved(self, changes: Sequence[Change]) -> None:
-        basis = self._annotation.basis
-        basis.signature, basis.aside = self._signature, self._annotation.status.aside
+        basis = self.annotation.basis
+        basis.signature, basis.aside = self._signature, self.annotation.status.aside
         if masks := [each.revision.id for each in changes if each.revision.kind == Kind.MASK]:
             basis.mask_ids = tuple(masks)
 
     def _seen(self, heads: Sequence[Revision]) -> list[Revision]:
-        basis = self._annotation.basis
+        basis = self.annotation.basis
         return [
             each
             for each in heads
@@ -161,7 +161,7 @@ class Saving:
         ]
 
     def _reading(self, draft_id: str | None, earlier: Sequence[Revision]) -> Reading:
-        annotation, status = self._annotation, self._annotation.status
+        annotation, status = self.annotation, self.annotation.status
         if self._data is None:
             return Reading()
         from_import = status.origin == Origin.IMPORTED or (

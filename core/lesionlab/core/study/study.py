@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
@@ -188,6 +189,35 @@ class Study(StudyFolder):
             self._write(changes)
             saving.mark_saved(changes)
         return bool(rivals) and Kind.MASK in self._record(source.name).conflicts
+
+    def prepare(self, annotation: Annotation) -> masks.Saving:
+        """The slow part of `save_over`, which any thread may do."""
+        return masks.Saving(annotation, self.settings.labels)
+
+    def save_over(
+        self, savings: Sequence[masks.Saving], is_kept: Callable[[ImageRecord], bool]
+    ) -> list[str]:
+        """Replaces whatever the images hold, in one write. Returns those that were kept instead."""
+        kept, changes = [], []
+        with self.store.write_lock:
+            self.refresh()
+            for saving in savings:
+                source = saving.annotation.source
+                if is_kept(self._record(source.name)):
+                    kept.append(source.name)
+                    continue
+                basis = self.basis(source.name, with_rivals=True)
+                saving.annotation, image = (
+                    replace(saving.annotation, basis=basis),
+                    self._facts_of(source),
+                )
+                changes += self._registering(source.subjects, source.sighting)
+                changes += saving.changes(image, self.author)
+            if changes:
+                with self.store.lock:
+                    labels = self.settings.labels.unrecorded(self.author)
+                self._write([*map(Change, labels), *changes])
+        return kept
 
     def history(self, name: str, *, with_earlier_files: bool = False) -> list[Version]:
         """Oldest first."""

@@ -55,7 +55,6 @@ class ImageList(QWidget):
         self.bar, self.counts = named(QProgressBar(textVisible=False), "Reviewed"), text_label()
         self.bar.setMaximumHeight(8)
         self.passed_over = button("", lambda: tell(self, *session.review.found.passed_over_lines()))
-        self.passed_over.setFlat(True)
         controls = self.search, self.filter, self.doubtful_first
         self.setLayout(column(*controls, self.view, self.bar, self.counts, self.passed_over))
         for changed in (
