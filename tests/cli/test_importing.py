@@ -321,6 +321,18 @@ def test_masks_that_come_with_other_pictures_of_the_same_names_are_refused(bring
     assert bring() == {"0.png": {"lesion": 1200}} and "another picture" in bring.said
 
 
+def test_roboflows_table_names_the_values(bring, write):
+    write("train/_classes.csv", "Pixel Value, Class\n0, background\n1, polyp\n2, ulcer\n")
+    write(f"train/0{ROBOFLOW}_mask.png", FIRST + 2 * SECOND)
+    assert bring() == {"0.png": {"polyp": 1200, "ulcer": 320}}
+
+
+def test_compression_does_not_split_a_class_into_several_labels(bring, write):
+    for seed in range(3):
+        write(f"{seed}.jpg", coloured((0, 0, 0), (60 + 3 * seed, 160, 170)))
+    assert [list(areas) for areas in bring().values()] == [["lesion"]] * 3
+
+
 def test_a_frame_that_cvat_left_black_is_left_alone(bring, write):
     write("job/labelmap.txt", "# label\nbackground:0,0,0::\npolyp:250,50,83::\nignore:9,9,200::\n")
     write("job/SegmentationClass/0.png", coloured((0, 0, 0), (250, 50, 83), (9, 9, 200)))

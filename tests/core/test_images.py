@@ -79,6 +79,8 @@ def test_masks_read_the_same_however_they_were_saved(tmp_path):
     close = [
         jpeg,
         save(tmp_path / "rg.jpg", red_and_green, quality=90),
+        save(tmp_path / "teal.jpg", truth[..., None] * np.uint8([60, 160, 170]), quality=90),
+        save(tmp_path / "inverted.jpg", 255 - truth * 255, quality=60),
         save(tmp_path / "was-jpeg.png", Image.open(jpeg)),
     ]
     for file in exact:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -102,11 +103,21 @@ def _read(path: Path) -> tuple[FlatColours, dict[int, str]]:
 def _class_names(folder: Path) -> dict[int, str]:
     for each in (folder, folder.parent):
         if (each / CLASS_TABLE).exists():
-            rows = read_rows(each / CLASS_TABLE)
-            return {int(row[0]): row[1] for row in rows if len(row) == 2 and row[0].isdigit()}
+            return _read_class_table(each / CLASS_TABLE)
         for file in filter(Path.exists, (each / name for name in CLASS_LISTS)):
             return dict(enumerate(file.read_text("utf-8-sig").splitlines()))
     return {}
+
+
+def _read_class_table(path: Path) -> dict[int, str]:
+    rows = read_rows(path)
+    for start, row in enumerate(rows, 1):
+        headings = [cell.casefold() for cell in row]
+        if "pixel value" in headings and "class" in headings:
+            value, name = headings.index("pixel value"), headings.index("class")
+            with suppress(ValueError, IndexError, OverflowError):
+                return {int(float(each[value])): each[name] for each in rows[start:]}
+    raise LesionLabError(f"{path.name} needs a number under Pixel Value for each name under Class.")
 
 
 def _draw(

@@ -53,9 +53,11 @@ class Convention:
     is_certain: bool = False  # a user has said so, or there is nobody to ask
     white_is_void: bool = False
     only_class: Shade | None = None
+    seen: tuple[Shade, ...] = ()
 
     def classes(self, flat: FlatColours) -> dict[int, Shade]:
         """The values that are lesion, with their shades."""
+        flat = flat.in_shades(self.seen)
         shades = _without_void(flat, self.white_is_void and self.background != WHITE)
         background = self._background(flat, shades)
         return {value: shade for value, shade in shades.items() if shade != background}
@@ -74,17 +76,21 @@ def survey(files: Sequence[File], read: Callable[[File], FlatColours]) -> Conven
     """From a few files, spread over the set."""
     votes: Counter[Shade] = Counter()
     used: set[Shade] = set()
+    seen: dict[Shade, None] = {}
     white_is_void = False
     for file in files[:: -(-len(files) // SURVEYED_FILES) or 1]:
         with suppress(LesionLabError):
-            flat = read(file)
+            flat = read(file).in_shades(seen)
+            seen |= dict.fromkeys(flat.shades.values())
             shades = _without_void(flat, False)
             white_is_void |= WHITE in flat.shades.values() and WHITE not in shades.values()
             if (background := _evident_background(flat, shades)) is not None:
                 votes[background] += 1
                 used |= set(shades.values()) - {background}
     usual = max(votes, key=lambda shade: (votes[shade], shade == BLACK), default=None)
-    return Convention(usual, False, white_is_void, used.pop() if len(used) == 1 else None)
+    return Convention(
+        usual, False, white_is_void, used.pop() if len(used) == 1 else None, tuple(seen)
+    )
 
 
 def _without_void(flat: FlatColours, white_is_void: bool) -> dict[int, Shade]:

@@ -26,7 +26,7 @@ EDGE_STEP = 96
 MIN_SOLID_SHARE = 0.001
 MAX_SOFT_SHADES = 6
 MAX_STRAY_SHARE, MAX_BLURRED_SHARE, MAX_NOISY_SHARE = 0.01, 0.3, 0.2
-JPEG_BLOCK = 16
+JPEG_BLOCK, COLOUR_BLEED = 16, 4  # how far from an edge its noise reaches, and its worst
 MAX_UNEVEN_SHARE = 0.6
 _SQUARE = np.ones((3, 3), np.uint8)
 
@@ -42,6 +42,17 @@ class FlatColours:
     shades: dict[int, Shade]  # for each value in use
     has_palette: bool = False  # the values are then the file's own indices
     was_transparent: bool = False  # where it is now black
+    is_approximate: bool = False
+
+    def in_shades(self, known: Iterable[Shade]) -> "FlatColours":
+        """Compression gives one class a slightly different colour in each file."""
+        shades = dict(self.shades)
+        for other in known if self.is_approximate else ():
+            for value, shade in self.shades.items():
+                is_alike = np.abs(_rgb(shade) - _rgb(other)).max() <= SAME_SHADE
+                if is_alike and not is_class_number(shade) and other != BLACK != shade:
+                    shades[value] = other
+        return replace(self, shades=shades)
 
 
 def flat_colours(data: bytes, min_side: int | None = None) -> FlatColours:
@@ -118,7 +129,7 @@ def _of_pixels(pixels: Pixels, is_lossy: bool) -> FlatColours:
             if value in solid or not _is_blend(shade, flat.shades.values())
         ]
         return _snapped(pixels, kept)
-    return _snapped(pixels, _soft_shades(pixels))
+    return replace(_snapped(pixels, _soft_shades(pixels)), is_approximate=True)
 
 
 def _as_stored(pixels: Pixels) -> FlatColours | None:
@@ -171,7 +182,8 @@ def _soft_shades(pixels: Pixels) -> list[Shade]:
     step = max(1, min(pixels.shape[:2]) // PROBE_SIDE)
     probe = np.ascontiguousarray(pixels[::step, ::step])
     spread = _largest_channel(cv2.morphologyEx(probe, cv2.MORPH_GRADIENT, _SQUARE))
-    even = probe[spread <= 2]
+    # In a small picture, compression noise reaches the middle of every lesion.
+    even = probe[spread <= (SAME_SHADE // 2 if max(pixels.shape) < 2 * PROBE_SIDE else 2)]
     shades: list[Shade] = []
     while len(even) > MIN_SOLID_SHARE * spread.size and len(shades) < MAX_SOFT_SHADES:
         keys = even if even.ndim == 1 else _packed(even[None] >> 3)[0]
@@ -190,7 +202,7 @@ def _soft_shades(pixels: Pixels) -> list[Shade]:
     is_faint = shades == [BLACK] and pixels.ndim == 2 and 0 < furthest < 8  # 0 and 1, saved as JPEG
     if is_faint or furthest > (WHITE * 0.6 if len(shades) > 1 else 2 * SAME_SHADE):
         found = _shade(pixels[row, column])
-        shades.append(found if is_faint else _rounded(found))
+        shades.append(1 if is_faint else _rounded(found))
     return shades
 
 
@@ -199,13 +211,15 @@ def _is_photograph(probe: Pixels, spread: Mask, shades: list[Shade], step: int) 
     is_grey = probe.ndim == 2
     if not shades or (is_grey and BLACK not in shades and WHITE not in shades):
         return True
-    edges = (spread >= EDGE_STEP).view(np.uint8)
-    is_stray = cv2.dilate(edges, _SQUARE) == 0
-    for shade in shades:
-        is_stray &= _distance(probe, shade) > (SAME_SHADE // 2 if is_grey else SAME_SHADE)
+    edges = (spread >= (EDGE_STEP if is_grey else EDGE_STEP // 2)).view(np.uint8)
+    tolerance = SAME_SHADE // 2 if is_grey else SAME_SHADE
+    is_stray = np.min([_distance(probe, shade) for shade in shades], axis=0) > tolerance
+    if is_stray.mean() > MAX_BLURRED_SHARE:
+        return True
+    is_stray &= cv2.dilate(edges, _SQUARE, iterations=-(-COLOUR_BLEED // step)) == 0
     # A blurred mask has many greys, but they lead from one flat shade to another.
     is_blurred = is_grey and np.ptp(np.array(shades)) >= EDGE_STEP
-    if is_stray.mean() > (MAX_BLURRED_SHARE if is_blurred else MAX_STRAY_SHARE):
+    if not is_blurred and is_stray.mean() > MAX_STRAY_SHARE:
         return True
     is_calm = cv2.dilate(edges, _SQUARE, iterations=-(-JPEG_BLOCK // step)) == 0
     return bool((is_calm & ~is_stray & (spread > 2)).mean() > MAX_NOISY_SHARE)
@@ -236,13 +250,15 @@ def _nearest(distances: list[NDArray[Any]]) -> Mask:
 
 
 def _is_paint(shade: Shade) -> bool:
-    """Grey, or as vivid as a screen allows. Skin and mucosa are neither."""
-    colour = _rgb(shade)
-    return bool(np.ptp(colour) < SAME_SHADE / 2 or colour.min() < 16 or colour.max() > 250)
+    """Skin and mucosa are red to yellow, and neither grey nor as vivid as a screen allows."""
+    red, green, blue = colour = _rgb(shade)
+    is_warm = red >= green >= blue - SAME_SHADE
+    is_plain = np.ptp(colour) < SAME_SHADE / 2 or colour.min() < 16 or colour.max() > 250
+    return bool(is_plain or not is_warm)
 
 
 def _rounded(shade: Shade) -> Shade:
-    """So that compression does not give one class another colour in each file."""
+    """To one of the usual colours, if it is near one."""
     colour = _rgb(shade)
     usual = ((colour / 128).round() * 128).clip(max=WHITE)
     return _shade(usual if np.abs(usual - colour).max() <= SAME_SHADE else colour)
