@@ -24,7 +24,8 @@ PREFIX, PYTHON_FOLDER = WORK / "prefix", WORK / "python"
 PYTHON, PACKAGES = PYTHON_FOLDER / "python.exe", PYTHON_FOLDER / "Lib/site-packages"
 SYSTEM32 = PREFIX / "drive_c/windows/system32"
 FONTS = Path("/usr/share/fonts/truetype/dejavu")
-LINKER = "x86_64-w64-mingw32-ld"
+LINKER, COMPILER = "x86_64-w64-mingw32-ld", "x86_64-w64-mingw32-gcc"
+WINRT_CLASSES = r"HKLM\Software\Microsoft\WindowsRuntime\ActivatableClassId"
 
 DEBIAN_PACKAGES = {
     "/usr/bin/wine": "wine",
@@ -50,9 +51,8 @@ ENVIRONMENT = {
     "WINEDLLOVERRIDES": f"{UNWANTED_DLLS}=;{MICROSOFT_DLLS}=n,b",
     "KMP_AFFINITY": "disabled",
     "LC_ALL": "C.UTF-8",
-    # Wine drops variables that start with QT_, and passes these on without the WINE.
+    # Wine drops variables that start with QT_, and passes this one on without the WINE.
     "WINEQT_QPA_FONTDIR": windows_path(FONTS),
-    "WINEQT_QPA_PLATFORMTHEME": "plain",  # Windows' own theme needs UISettings, which Wine 8 lacks
 }
 
 
@@ -113,6 +113,16 @@ def start_wine() -> None:
         run(LINKER, "--shared", "-e", "0", "-o", SYSTEM32 / "bcryptprimitives.dll", exports)
 
 
+def allow_real_windows() -> None:
+    """Tests draw off screen, and need none of this."""
+    library = SYSTEM32 / "ui_settings.dll"
+    if not library.exists():
+        install_system_packages([] if shutil.which(COMPILER) else ["gcc-mingw-w64-x86-64-win32"])
+        key = rf"{WINRT_CLASSES}\Windows.UI.ViewManagement.UISettings"
+        wine("reg", "add", key, "/v", "DllPath", "/d", library.name, "/f")
+        run(COMPILER, "-shared", "-o", library, "packaging/wine_ui_settings.c")
+
+
 def build_and_try() -> None:
     built = build.freeze(lambda *arguments: wine(PYTHON, *arguments), WORK, WORK / "dist")
     installer = installers.windows_installer(built, ROOT / "dist", "wine")
@@ -140,6 +150,7 @@ def main(command: str, arguments: list[str]) -> None:
         elif command == "build":
             build_and_try()
         else:
+            allow_real_windows()
             wine(*arguments)
     finally:
         subprocess.run(["wineserver", "--kill"], check=False)  # only that of our own prefix

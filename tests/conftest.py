@@ -1,3 +1,4 @@
+import inspect
 import os
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
@@ -12,6 +13,11 @@ from tests.helpers import READER, TINY_RECIPE, make_dataset
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if os.name == "nt" and "torch.distributed.run" in inspect.getsource(item.function):
+        pytest.skip("needs Linux's torchrun: torch for Windows lacks libuv")
 
 
 @pytest.fixture(scope="session", autouse=True)

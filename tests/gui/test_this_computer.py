@@ -1,5 +1,7 @@
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QPalette
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication
 
 from lesionlab.core.system import graphics_card
 from tests.faulty_card import NO_KERNELS, refuse
@@ -28,3 +30,17 @@ def test_the_owner_of_an_unused_card_is_told_how_to_use_it(launch, folder, monke
     monkeypatch.setattr(graphics_card, "has_nvidia_driver", lambda: True)
     monkeypatch.setattr(graphics_card, "is_cuda_build", lambda: False)
     assert "NVIDIA graphics card. To use it" in launch(folder).workspace.model.device.remark.text()
+
+
+def test_the_current_image_stays_marked_where_the_system_fades_selections(user):
+    faded = QApplication.palette()
+    faded.setColor(QPalette.Active, QPalette.Highlight, "blue")
+    faded.setColor(QPalette.Inactive, QPalette.Highlight, "white")
+    QApplication.setPalette(faded)
+    try:
+        images = user.workspace.images
+        user.until(
+            lambda: images.palette().color(QPalette.Inactive, QPalette.Highlight) == "blue", 5
+        )
+    finally:
+        QApplication.setPalette(QPalette())
