@@ -62,7 +62,7 @@ def make_video(path, frames, codec="mp4v"):
     for frame in frames:
         video.write(cv2.cvtColor(frame, cv2.COLOR_RGB2BGR))
     video.release()
-    return plain.rename(path)
+    return plain.replace(path)
 
 
 def read_csv(path, encoding="utf-8"):

@@ -67,7 +67,7 @@ def test_three_readers_in_any_order_end_equal_and_lose_nothing(tmp_path, seed):
 def share():
     """A folder that other users can reach, which pytest's own are not."""
     if os.name == "nt" or os.getuid() != 0:
-        pytest.skip("needs the right to act as other users")
+        pytest.skip("needs Unix, and the right to act as other users")
     with tempfile.TemporaryDirectory() as name:
         root = Path(name)
         make_images(root / "study", range(3))

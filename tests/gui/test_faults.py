@@ -1,5 +1,6 @@
 import shutil
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 
@@ -32,8 +33,9 @@ from tests.helpers import (
 def disk(tmp_path):
     """A real file system of 2 MB."""
     (place := tmp_path / "disk").mkdir()
-    if subprocess.run(f"mount -t tmpfs -o size=2m tmpfs '{place}'", shell=True).returncode:
-        pytest.skip("needs the right to mount")
+    mount = ["mount", "-t", "tmpfs", "-o", "size=2m", "tmpfs", place]
+    if sys.platform != "linux" or subprocess.run(mount).returncode:
+        pytest.skip("needs Linux's tmpfs, and the right to mount")
     yield place
     subprocess.run(["umount", "--lazy", place], check=True)
 

@@ -7,7 +7,7 @@ import pytest
 
 ISOLATED = ["unshare", "--map-root-user", "--net"]
 CAN_TRACE = shutil.which("strace") and subprocess.run([*ISOLATED, "true"]).returncode == 0
-pytestmark = pytest.mark.skipif(not CAN_TRACE, reason="needs strace and network namespaces")
+pytestmark = pytest.mark.skipif(not CAN_TRACE, reason="needs Linux's strace and network namespaces")
 
 EVERYTHING = """
 import pathlib, sys
