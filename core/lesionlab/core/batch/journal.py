@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
@@ -71,7 +71,7 @@ class Journal:
 
 def append(stream: BinaryIO, record: Record) -> None:
     # The line break comes first, so that half a line left by a kill spoils no later record.
-    stream.write(b"\n" + json.dumps(asdict(record)).encode())
+    stream.write(b"\n" + json.dumps(vars(record)).encode())
     stream.flush()
 
 

@@ -177,6 +177,8 @@ class _Images:
         )
         if self._drops_first_label:
             self.labels = {value - 1: name for value, name in self.labels.items() if value > 1}
+        self._may_copy = written_as.copies_images and options.shows_pixels and not options.anonymous
+        self._has_rectangles = study.settings.has_rectangles()
         self.failures: dict[str, str] = {}
         self.uncovered: set[str] = set()
 
@@ -195,24 +197,24 @@ class _Images:
 
     def _item(self, record: ImageRecord) -> ExportedImage:
         study, shows_pixels = self._study, self._options.shows_pixels
-        source = study.read_source(record.name, None if shows_pixels else SIZE_ONLY)
+        copy = _copy_of(study.path_of(record.name)) if self._may_copy else None
+        needs_pixels = shows_pixels and (copy is None or self._has_rectangles)
+        source = study.read_source(record.name, None if needs_pixels else SIZE_ONLY)
         picture, mask = source.picture, study.stored(source).shown_mask()
         if mask is None or study.record(record.name).mask_version != record.mask_version:
             raise LesionLabError("It changed during the export.")
         if picture.mm_per_pixel and not (record.mm_per_pixel or record.conflicts):
             # The release that first read this file may not have found its spacing.
             record = record._replace(mm_per_pixel=picture.mm_per_pixel, calibration=DICOM)
-        shown, history, original, copy = record, study.history(record.name), None, None
+        shown, history, original = record, study.history(record.name), None
         if self.neutral:
             shown, history = privacy.anonymous(record, history, self.neutral)
         else:
             original = study.folder / (record.clip or record.name)
-        if shows_pixels and (boxes := privacy.rectangles_for(picture, study.settings.rectangles)):
-            picture = privacy.blacked_out(picture, boxes)
+        if needs_pixels and (boxes := privacy.rectangles_for(picture, study.settings.rectangles)):
+            picture, copy = privacy.blacked_out(picture, boxes), None
         elif shows_pixels:
             self.uncovered.add(shown.name)
-            if original and FORMATS[self._options.format].copies_images:
-                copy = _copy_of(study.path_of(record.name))
         if self._drops_first_label:
             mask = cv2.subtract(mask, (1, 0, 0, 0))
         stem, fold = self._stems[shown.name], self.folds.of_image.get(record.name, 0)

@@ -30,7 +30,10 @@ def write(context: ExportContext) -> None:
             for lesion in lesions_of(item.mask):
                 shares = context.ring_of(lesion).astype(float) / item.mask.shape[::-1]
                 lines.append(
-                    " ".join([str(lesion.label - 1), *(f"{v:.6f}" for v in shares.flat)]) + "\n"
+                    " ".join(
+                        [str(lesion.label - 1), *(f"{v:.6f}" for v in shares.ravel().tolist())]
+                    )
+                    + "\n"
                 )
             context.place(f"labels/{item.stem}.txt").write_text("".join(lines))
             listed[split_name(item.fold)].append(f"./images/{name}\n")

@@ -139,6 +139,8 @@ def in_srgb(image: Image.Image, embedded: bytes | None) -> Pixels:
 
 def _rgb_array(image: Image.Image) -> Pixels:
     """In strips: converting a large photograph at once holds up the window's thread."""
+    if image.width * image.height <= 8 * STRIP_PIXELS:
+        return np.array(image)
     pixels = np.empty((image.height, image.width, 3), np.uint8)
     rows = max(1, STRIP_PIXELS // image.width)
     for top in range(0, image.height, rows):

@@ -1,7 +1,7 @@
 """Size and shape of each lesion: in pixels always, in millimetres only with a known scale."""
 
 import math
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 
 import cv2
 import numpy as np
@@ -27,7 +27,7 @@ class Measurement:
     perimeter_mm: float | None
 
     def as_row(self) -> dict[str, object]:
-        return asdict(self)
+        return dict(vars(self))
 
 
 COLUMNS = [field.name for field in fields(Measurement)]
