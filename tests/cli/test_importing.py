@@ -216,6 +216,11 @@ def test_a_set_shows_what_one_file_cannot(bring, write, tmp_path):
     ]
 
 
+def test_a_lone_mask_that_fills_half_the_picture_is_white_on_black(bring, write):
+    write("0.png", np.tile(np.uint8(255) * (np.arange(WIDTH) < 140), (HEIGHT, 1)))
+    assert bring() == {"0.png": {"lesion": 140 * HEIGHT}}
+
+
 def test_a_doubtful_background_is_asked_about(bring, write):
     write("0.png", 255 * FIRST)
     write("1.png", 255 * SECOND)

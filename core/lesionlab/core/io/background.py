@@ -14,6 +14,7 @@ import numpy as np
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.flat_colours import BLACK, WHITE, FlatColours, Shade, is_class_number
+from lesionlab.core.masks.arrays import Floats
 
 File = TypeVar("File")
 
@@ -69,6 +70,9 @@ class Convention:
             return own
         if self.is_certain or (has_usual and own in (None, usual)):
             return BLACK if usual is None else usual
+        black = [value for value, shade in shades.items() if shade == BLACK]
+        if usual is None and _border_shares(flat)[black].sum() > 1 - DOUBTFUL_BORDER_SHARE:
+            return BLACK  # nothing speaks against the custom
         raise DoubtfulBackgroundError
 
 
@@ -117,14 +121,13 @@ def _evident_background(flat: FlatColours, shades: dict[int, Shade]) -> Shade | 
         return BLACK
     if len(used) < 2:
         return first
-    border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
-    counts = np.bincount(border, minlength=256)
-    top = max(shades, key=lambda value: counts[value])
-    share = counts[top] / len(border)
+    shares = _border_shares(flat)
+    top = max(shades, key=lambda value: shares[value])
+    share = shares[top]
     if BLACK not in used:
         has_colour = any(isinstance(each, tuple) for each in used)
         likely = WHITE if first is None and has_colour else first
-        on_border = {shade for value, shade in shades.items() if counts[value]}
+        on_border = {shade for value, shade in shades.items() if shares[value]}
         if first == WHITE or likely in on_border:
             return likely
         return shades[top] if share >= DOUBTFUL_BORDER_SHARE else None
@@ -137,6 +140,12 @@ def _evident_background(flat: FlatColours, shades: dict[int, Shade]) -> Shade | 
     corners = np.count_nonzero(values[[0, 0, -1, -1], [0, -1, 0, -1]] == top)
     is_clear = corners >= 3 and (share >= CLEAR_BORDER_SHARE or shades[top] == first)
     return shades[top] if is_clear else None
+
+
+def _border_shares(flat: FlatColours) -> Floats:
+    """By value."""
+    border = np.concatenate([*flat.values[[0, -1]], *flat.values.T[[0, -1]]])
+    return np.bincount(border, minlength=256) / len(border)
 
 
 def _letters(name: str) -> str:
