@@ -35,6 +35,8 @@ def launch(qtbot):
     for window in windows:
         while dialog := QApplication.activeModalWidget():
             dialog.done(0)
+        if window.workspace:  # or a failed test would wait for ever at "Stop it?"
+            window.workspace.model.job.cancel()
         assert window.close()
         window.deleteLater()
     assert not [each for each in threading.enumerate() if each.name == "lesionlab-worker"]
