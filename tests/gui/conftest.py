@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QApplication
 
 from lesionlab.app.gui.window import Window
 from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.models.library import find_model
 from tests.gui.user import User, wait_for_upkeep
 from tests.helpers import make_images
 
@@ -14,8 +15,14 @@ def folder(tmp_path):
     return make_images(tmp_path / "study", range(8))
 
 
+@pytest.fixture(scope="session")
+def fast_form():
+    """Derived here, so that no window's wait for its first draft has to cover that too."""
+    Predictor.start(find_model(None), "cpu")
+
+
 @pytest.fixture
-def launch(qtbot):
+def launch(qtbot, fast_form):
     """Opens real windows, and checks afterwards that they left no thread behind."""
     windows = []
 

@@ -202,21 +202,15 @@ def test_an_unexpected_error_is_plain_and_logged_without_its_words(run, folder, 
     assert "importing.py" in log_file().read_text() and "Jane" not in log_file().read_text()
 
 
-def help_item(user, text, kind):
-    menu = user.window.menuBar().actions()[-1].menu()
-    next(action for action in menu.actions() if action.text() == text).trigger()
-    return user.dialog(kind)
-
-
 def test_help_checks_the_computer_and_shows_the_licences(launch):
     user = launch()
-    about = help_item(user, "About LesionLab", AboutDialog)
+    about = user.menu("About LesionLab", AboutDialog)
     user.until(lambda: "research and education" in about.text.toPlainText())
     titles = [about.list.item(row).text() for row in range(about.list.count())]
     about.list.setCurrentRow(titles.index("timm"))
     user.until(lambda: "Apache License" in about.text.toPlainText())
     about.reject()
-    doctor = help_item(user, "Check this computer", DoctorDialog)
+    doctor = user.menu("Check this computer", DoctorDialog)
     user.until(lambda: doctor.outcome.text() != "Checking…", 280)
     said = doctor.text.toPlainText()
     assert doctor.outcome.text() == "Everything works.", said
