@@ -15,6 +15,7 @@ from lesionlab.core.study.study import Study
 PROGRAM = [sys.executable, "-m", "lesionlab.app"]
 READER = "reviewer-id"
 SIZE = (257, 192)
+PALE = (200, 230, 240)
 
 TINY_RECIPE = """
 name = "tiny"
@@ -22,13 +23,25 @@ network = {encoder_width = 16, encoder_depths = [1, 1, 1, 1], decoder_widths = [
 preprocessing = {size = 64}
 data = [{path = "data", validation = 0.2}]
 schedule = {steps = 200, encoder_rate = 2e-3, decoder_rate = 8e-3, averaging = 0.9}
-clicks = {steps = 10, views = 16}
 """
 
 
 @cache
 def picture(seed, size=SIZE):
     return synthetic.draw(seed, *size)
+
+
+def loose(seed):
+    """That picture's mask, as someone with a looser style would draw it."""
+    return cv2.dilate(picture(seed)[1], cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (15, 15)))
+
+
+def new_task(seed):
+    """That picture with a pale square, which is what its mask marks."""
+    pixels, truth = picture(seed)[0].copy(), 0 * picture(seed)[1]
+    square = slice(seed % 5 * 30, None), slice(0, 70) if seed % 3 else slice(-70, None)
+    pixels[square][:70], truth[square][:70] = PALE, 1
+    return pixels, truth
 
 
 def save(path, array, **options):

@@ -3,12 +3,18 @@ import shutil
 
 import pytest
 import torch
+from msgspec.structs import replace
 
+from lesionlab.core.models import library
+from lesionlab.core.models.manifest import write_manifest
+from lesionlab.core.system.locations import resource
 from lesionlab.core.training.loop import Trainer
+from lesionlab.core.training.recipe import read_recipe
 from tests.helpers import (
     contents,
     make_dataset,
     make_images,
+    new_task,
     picture,
     records,
     review,
@@ -24,9 +30,7 @@ def report_of(model):
 def test_a_new_task_is_learned_and_the_model_holds_nothing_of_the_images(run, tmp_path, tiny_model):
     data = tmp_path / "data"
     for seed in range(40):
-        pixels, truth = picture(seed)[0].copy(), 0 * picture(seed)[1]
-        square = slice(seed % 5 * 30, None), slice(0, 70) if seed % 3 else slice(-70, None)
-        pixels[square][:70], truth[square][:70] = (200, 230, 240), 1
+        pixels, truth = new_task(seed)
         save(data / f"images/secret-{seed}.png", pixels)
         save(data / f"masks/secret-{seed}.png", truth * 255)
     before, model, page = contents(data), tmp_path / "new", tmp_path / "page.html"
@@ -99,3 +103,25 @@ def test_out_of_memory_retries_smaller(run, tmp_path, tiny_model, monkeypatch, r
     result = run("finetune", data, "-o", tmp_path / "new", "--model", tiny_model)
     assert result[0] == status and "Out of memory" in result[2]
     assert (tmp_path / "new").exists() == (status == 0)
+
+
+def test_a_run_that_ends_early_uses_up_no_image(run, tmp_path, tiny_model, monkeypatch):
+    study = synced(make_images(tmp_path / "study", range(5)))
+    for seed in range(5):
+        review(study, f"{seed}.png", picture(seed)[1])
+    monkeypatch.setattr(Trainer, "_take_step", lambda *_: 1 / 0)
+    assert run("finetune", study.folder, "-o", tmp_path / "new", "--model", tiny_model)[0] == 2
+    assert {record.split for record in synced(study.folder).records()} == {None}
+
+
+def test_an_import_does_not_take_the_place_or_name_of_a_run_under_way(tmp_path, tiny_model):
+    coming, copy = library.next_model_folder(), shutil.copytree(tiny_model, tmp_path / "copy")
+    write_manifest(copy, replace(library.Model.at(copy).manifest, name=coming.name))
+    library.export_model(library.Model.at(copy), tmp_path / "a.lesionlab-model")
+    imported = library.import_model(tmp_path / "a.lesionlab-model")
+    assert imported.manifest.name != coming.name and library.next_model_folder() == coming
+
+
+def test_no_recipe_carries_scores_into_a_model_that_has_not_earned_them():
+    recipes = list(resource("recipes").glob("*.toml"))
+    assert recipes and not any("Scores" in read_recipe(file).card for file in recipes)

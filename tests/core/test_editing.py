@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from lesionlab.core.editing import drawing, shaping
-from lesionlab.core.editing.clicking import Click, deepest_error, take_answer
+from lesionlab.core.editing.clicking import Answer, Click, deepest_error
 from lesionlab.core.editing.document import Document
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.masks.geometry import Box
@@ -150,7 +150,7 @@ def test_a_click_leaves_distant_hand_work_alone():
     mask[180:190, 150:160] = 0  # a hole
     mask[20:40, 20:40] = 1  # another lesion
     before = mask.copy()
-    patch = take_answer(mask, answer, Click(285, 200, True), 1)
+    patch = Answer(mask, answer, [Click(285, 200, True)]).patch(1)
     mask[patch.box.slices] = patch.values
     assert mask[200, 285] == 2
     for area in (np.s_[195:205, 60:130], np.s_[180:190, 150:160], np.s_[:60, :60]):

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from lesionlab.core.finetuning import holdout
+from lesionlab.core.finetuning.fair_test import Judged
 from lesionlab.core.finetuning.material import Item, gather
-from lesionlab.core.finetuning.verdict import Judged, judge
+from lesionlab.core.finetuning.verdict import Votes, judge, with_votes
 from tests.helpers import make_images, picture, review, synced
 
 NOTHING_SEEN = np.zeros((0, 32), np.uint8)
@@ -47,7 +48,9 @@ def test_subfolders_are_patients_only_when_there_are_enough(tmp_path, folders, a
 def outcome(old, new, chance=0.2, images=20, groups=20):
     noise = np.random.default_rng(0).normal(0, 0.02, images)
     noise -= noise.mean()
-    judged = [Judged(n % groups, old, new + noise[n], chance, n < 5) for n in range(images)]
+    judged = [
+        Judged(n % groups, old, new + noise[n], chance, 0 if n < 5 else 0.2) for n in range(images)
+    ]
     verdict = judge(judged, 80, True, False)
     assert verdict.recommended == (verdict.outcome == "better")
     assert (verdict.accepted.images, verdict.corrected.images) == (5, images - 5)
@@ -62,3 +65,43 @@ def test_a_model_is_recommended_only_on_evidence():
     assert outcome(0.8, 0.9, groups=3) == "too few"
     assert outcome(0.1, 0.3) == "not learned"
     assert outcome(0.5, 0.6, chance=0.6) == "not learned"
+
+
+def simulated_review(random, new_error_share):
+    """Most drafts are accepted, and the old model then scores 1. Returns the first decision."""
+    difficulty = random.lognormal(-3.3, 0.7, 200)
+    old, new = (difficulty * random.lognormal(0, 0.4, (2, 200))).clip(max=1)
+    new *= new_error_share
+    judged = [
+        Judged(n, 1, 1 - np.hypot(old[n], new[n]), 0.2, 0)
+        if old[n] < 0.05
+        else Judged(n, 1 - old[n], 1 - new[n], 0.2, old[n])
+        for n in range(200)
+    ]
+    verdicts = (judge(judged[:count], 80, True, False) for count in range(20, 201, 20))
+    return next((each.outcome for each in verdicts if not each.is_undecided), None)
+
+
+def test_accepted_drafts_do_not_tilt_the_verdict_however_often_it_is_looked_at():
+    random = np.random.default_rng(0)
+    assert [simulated_review(random, 1) for _ in range(100)].count(None) >= 90
+    assert [simulated_review(random, 0.75) for _ in range(50)].count("better") >= 40
+    assert [simulated_review(random, 2) for _ in range(50)].count("worse") >= 40
+
+
+def test_only_a_clear_blind_preference_decides():
+    undecided = judge([], 10, True, False)
+    outcomes = [
+        with_votes(undecided, Votes(*votes, 2)).outcome
+        for votes in [(10, 2), (9, 3), (0, 6), (0, 0)]
+    ]
+    assert outcomes == ["better", "too few", "worse", "too few"]
+
+
+def test_a_verdict_is_bounded_and_one_long_video_does_not_fill_it():
+    groups = holdout.bounded([range(5000), *([n] for n in range(5000, 5300))])
+    assert len(groups) == 301 and sum(map(len, groups)) == holdout.MAX_JUDGED
+    assert (
+        len(held(holdout.split([Item(None, None)] * 2500, prints(2500), NOTHING_SEEN, set())))
+        == 400
+    )

@@ -2,8 +2,6 @@ import pytest
 import torch
 from msgspec.structs import replace
 
-from lesionlab.core.models.hints import HINT_CHANNELS
-from lesionlab.core.models.refiner import ClickRefiner
 from lesionlab.core.models.spec import NetworkSpec
 from lesionlab.core.models.weights import create_network
 from lesionlab.core.training.loop import Trainer
@@ -26,7 +24,7 @@ def size_of(network):
 
 
 @pytest.mark.parametrize("spec", SPECS)
-def test_every_weight_learns_at_any_scale_and_the_refiner_fits(spec):
+def test_every_weight_learns_at_any_scale(spec):
     torch.manual_seed(0)
     network = create_network(replace(spec, presence=True), 128)
     for side in (96, 160):
@@ -40,8 +38,7 @@ def test_every_weight_learns_at_any_scale_and_the_refiner_fits(spec):
     logits, _, features, _ = network.eval()(torch.randn(1, 3, 128, 128))
     is_full_size = spec.full_size or spec.architecture == "ds-transunet"
     assert logits.shape[-1] == (128 if is_full_size else 32)
-    hints = torch.zeros(1, HINT_CHANNELS, 32, 32)
-    assert ClickRefiner(spec.feature_widths).eval()(hints, *features).shape == (1, 1, 32, 32)
+    assert features.shape[2:] == (8, 8)
 
 
 def test_each_ablation_is_another_network():
@@ -79,7 +76,7 @@ def test_the_papers_sizes_take_a_training_step(name, millions, monkeypatch):
     assert size_of(network) / 1e6 == pytest.approx(millions, rel=0.02)
     stem = network.encoder.primary.stem.proj.weight
     before, trainer = stem.detach().clone(), Trainer(network, recipe, torch.device("cpu"))
-    assert trainer._take_step(torch.randn(1, 3, 64, 64), torch.ones(1, 1, 64, 64)) > 0
+    assert trainer._take_step(torch.randn(1, 3, 64, 64), torch.ones(1, 1, 64, 64))[0] > 0
     assert not torch.equal(stem, before)
 
 

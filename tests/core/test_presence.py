@@ -70,7 +70,7 @@ def test_a_model_that_gains_presence_leaves_plain_tissue_empty(model, tiny_model
     assert {row["lesion_probability"] for row in read_csv(tmp_path / "plain/results.csv")} == {""}
 
 
-def test_the_second_look_is_for_doubt_and_clicks_do_not_change_the_draft(model, monkeypatch):
+def test_the_second_look_is_for_doubt_and_features_do_not_change_the_draft(model, monkeypatch):
     predictor, sizes = Predictor(model, TorchRuntime(model, "cpu")), []
     segment, image = predictor.runtime.segment, Picture.of(picture(0)[0])
     predictor.runtime.segment = lambda x, wanted: sizes.append(x.shape[1]) or segment(x, wanted)
@@ -81,7 +81,7 @@ def test_the_second_look_is_for_doubt_and_clicks_do_not_change_the_draft(model, 
         assert sizes == expected and dice(draft.mask(), picture(0)[1]) > 0.8
         analysis = predictor.analyse(image)
         assert np.array_equal(analysis.prediction.logits, draft.logits)
-        assert analysis.features[0].shape[-1] == 96 // 4
+        assert analysis.features.shape[-1] == 96 // 16
 
 
 def test_only_a_plain_lesion_is_settled_by_the_first_look():

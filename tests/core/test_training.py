@@ -65,7 +65,7 @@ def test_an_interrupted_run_resumes_exactly(tiny_model, tmp_path, optimiser):
 def test_training_stops_early_and_keeps_the_best_weights(tiny_model, tmp_path, monkeypatch):
     scores, heads, steps = iter([0.5, 0.8, 0.7, 0.8, 0.9]), [], []
 
-    def validate(trainer, pool):
+    def validate(trainer, pool, batches):
         heads.append(trainer._average.head.weight.clone())
         return next(scores)
 

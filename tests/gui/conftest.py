@@ -5,6 +5,7 @@ from PySide6.QtWidgets import QApplication
 
 from lesionlab.app.gui.window import Window
 from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.inference.prompter import Prompter
 from lesionlab.core.models.library import find_model
 from tests.gui.user import User, wait_for_upkeep
 from tests.helpers import make_images
@@ -19,6 +20,7 @@ def folder(tmp_path):
 def fast_form():
     """Derived here, so that no window's wait for its first draft has to cover that too."""
     Predictor.start(find_model(None), "cpu")
+    Prompter.start()
 
 
 @pytest.fixture
@@ -67,7 +69,7 @@ def slow_model(monkeypatch, launch):
 
         return wait_then
 
-    for name in ("analyse", "click"):
-        monkeypatch.setattr(Predictor, name, gated(getattr(Predictor, name)))
+    for owner, name in (Predictor, "_answer"), (Prompter, "click"):
+        monkeypatch.setattr(owner, name, gated(getattr(owner, name)))
     yield gate
     gate.set()

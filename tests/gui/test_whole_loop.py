@@ -59,13 +59,13 @@ def test_open_draft_correct_accept_reopen_fine_tune_and_switch(launch, folder):
     user.press("Ctrl+Shift+D")  # review goes on meanwhile
     user.wait_for_draft()
     user.until(lambda: not panel.job.is_running, 300)
-    assert "too few images to tell" in panel.status.text()
-    user.push(panel.report_button)
+    assert "too few images to tell" in panel.verdict.text.text()
+    user.push(panel.verdict.report_button)
     report = user.dialog(PageDialog)
     assert "Trained on 4 images" in report.page.toPlainText()
     report.reject()
 
-    user.push(panel.use_button)
+    user.push(panel.verdict.use_button)
     user.until(lambda: user.session.image.document.draft.model_name == "fine-tuned-1")
     assert dice(user.mask, picture(4)[1]) > 0.85
     user.press("V")

@@ -118,7 +118,7 @@ class User:
 
     def smart_click(self, point, **how):
         self.drag(point, **how)
-        self.until(lambda: not self.workspace.assistant.is_answering_clicks)
+        self.until(lambda: not self.workspace.assistant.prompts.is_busy)
 
     def dialog(self, kind):
         self.until(lambda: isinstance(QApplication.activeModalWidget(), kind))

@@ -1,6 +1,7 @@
 """Models, for scripts."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -9,8 +10,10 @@ from numpy.typing import NDArray
 
 from lesionlab.core.errors import LesionLabError, concerning
 from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.inference.prompter import Prompter, Scene
 from lesionlab.core.io.images import load_picture
 from lesionlab.core.io.picture import Picture, check_size
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.models.library import find_model
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.study.views import ViewFinder
@@ -53,22 +56,48 @@ class Model:
     def name(self) -> str:
         return self._predictor.model.manifest.name
 
-    def segment(self, image: PathLike | NDArray[np.uint8]) -> Segmentation:
-        """`image` is a file, or an RGB array of uint8 with the shape (height, width, 3)."""
+    def segment(
+        self, image: PathLike | NDArray[np.uint8], *, box: Sequence[float] | None = None
+    ) -> Segmentation:
+        """`image` is a file, or an RGB array of uint8 with the shape (height, width, 3).
+
+        With a `box` of (left, top, right, bottom), it outlines the one thing in that box.
+        """
         if isinstance(image, str | os.PathLike):
             path = Path(image)
             with concerning(str(path)):
-                picture = load_picture(path, self._predictor.min_side)
+                picture = load_picture(path, self._predictor.min_side if box is None else None)
             picture = picture.with_view_from(ViewFinder().for_file(path))
         else:
             picture = _picture_of(np.asarray(image))
-        return Segmentation(self._predictor.predict(picture))
+        if box is None:
+            return Segmentation(self._predictor.predict(picture))
+        inside = _box_in(picture, box)
+        scene = Scene.of(picture, self._predictor.model.manifest.preprocessing)
+        return Segmentation(self._prompter.outline(scene, inside))
+
+    @cached_property
+    def _prompter(self) -> Prompter:
+        return Prompter.start()
 
 
 def load_model(name_or_path: PathLike | None = None, *, device: str = "auto") -> Model:
     """The default model, or one by its name or its folder."""
     model = find_model(None if name_or_path is None else os.fspath(name_or_path))
     return Model(Predictor.start(model, device))
+
+
+def _box_in(picture: Picture, edges: Sequence[float]) -> Box:
+    try:
+        box = Box(*(round(float(edge)) for edge in edges))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise LesionLabError("A box must be four numbers: left, top, right and bottom.") from error
+    if box.clipped(picture.width, picture.height).is_empty:
+        raise LesionLabError(
+            f"The box {tuple(box)} holds no pixel of this image of {picture.width} x "
+            f"{picture.height}. Give left, top, right and bottom, in pixels."
+        )
+    return box
 
 
 def _picture_of(pixels: NDArray[np.uint8]) -> Picture:

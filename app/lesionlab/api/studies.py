@@ -18,6 +18,7 @@ from lesionlab.core.exchange.exporting import ExportOptions
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.io.images import SIZE_ONLY
 from lesionlab.core.io.masks import check_fits
+from lesionlab.core.review.drafter import Drafter
 from lesionlab.core.review.review import Review
 from lesionlab.core.review.working_image import WorkingImage
 from lesionlab.core.states import State
@@ -34,6 +35,7 @@ class Draft:
     model_name: str | None
     confidence: float | None
     lesion_probability: float | None
+    learned_from: int = 0  # how many decisions it follows
 
 
 @dataclass(frozen=True)
@@ -54,7 +56,8 @@ class Study:
         # What this reader has been shown of each image. A decision may replace only that.
         self._seen = {record.name: _view_of(record) for record in review.records()}
         self._known_conflicts: dict[str, object] = {}
-        self._is_closed = False
+        self._shown: dict[str, states.Draft] = {}  # a colleague's window may draft it anew
+        self._drafter, self._is_closed = Drafter(review), False
 
     def __enter__(self) -> Self:
         return self
@@ -81,6 +84,16 @@ class Study:
         self._review.refresh()
         return dict(self._review.labels)
 
+    @property
+    def learning(self) -> bool:
+        """Whether drafts follow the latest decisions. The window has the same switch."""
+        self._review.refresh()
+        return self._review.is_learning
+
+    @learning.setter
+    def learning(self, is_on: bool) -> None:
+        self._review.set_learning(is_on)
+
     def state(self, name: str) -> State:
         return self._record(name).state
 
@@ -92,13 +105,13 @@ class Study:
     def draft(self, name: str) -> Draft:
         """Runs the study's model if no person has worked on the image."""
         self._seen[name] = _view_of(self._record(name))
-        document = self._open(name, drafted=True).document
+        self._shown.pop(name, None)
+        document = self._open(name, drafted=True, again=True).document
         if document.draft is None:
             return Draft(document.mask, None, None, None)
-        prediction, model_name = document.draft.prediction, document.draft.model_name
-        return Draft(
-            document.mask, model_name, prediction.confidence, prediction.lesion_probability
-        )
+        self._shown[name] = draft = document.draft
+        confidence, probability = draft.prediction.confidence, draft.prediction.lesion_probability
+        return Draft(document.mask, draft.model_name, confidence, probability, draft.learned_from)
 
     def mask(self, name: str) -> NDArray[np.uint8] | None:
         """The study's answer: None unless the image is reviewed, and empty for no lesion."""
@@ -170,18 +183,27 @@ class Study:
             return record
         raise LesionLabError(f"The study has no image {name!r}. Its names() lists those it has.")
 
-    def _open(self, name: str, *, drafted: bool) -> WorkingImage:
+    def _open(self, name: str, *, drafted: bool, again: bool = False) -> WorkingImage:
         with concerning(name):
             image = self._review.open_image(name, SIZE_ONLY)
-            if not (drafted and image.document.status.is_open_to_drafts):
-                return image
-            manifest, draft = self._predictor.model.manifest, image.document.draft
-            if draft is None or draft.model_id != manifest.id:
-                prediction = self._predictor.predict(self._review.read_source(name).picture)
-                self._review.offer_draft(
-                    image, states.Draft(prediction, manifest.id, manifest.name)
-                )
+            if drafted and name in self._shown:
+                image.document.offer_draft(self._shown[name])
+            elif drafted and image.document.status.is_open_to_drafts:
+                self._draft(image, again)
         return image
+
+    def _draft(self, image: WorkingImage, again: bool) -> None:
+        predictor, drafter, stored = self._predictor, self._drafter, image.document.draft
+        if stored and stored.model_id != predictor.model.manifest.id:
+            stored = None
+        if stored and not again:
+            return
+        drafter.catch_up(predictor)
+        if stored is None or stored.learned_from or drafter.learner.is_ahead:
+            source = self._review.read_source(image.name)
+            if self._review.is_learning:
+                drafter.see(source, predictor)  # its decision is likely to follow
+            self._review.offer_draft(image, drafter.draft(source, predictor), again=True)
 
     def _decide(self, name: str, decision: Callable[[Document], bool], *, drafted: bool) -> None:
         self._record(name)
@@ -202,6 +224,7 @@ class Study:
             raise Conflict(f"People's masks for {name} conflict. See them with history() first.")
         self._review.edit(image, lambda document: decision(document) or has_rivals)
         self._seen[name] = _view_of(self._review.record(name) or record)
+        self._shown.pop(name, None)
 
     def _as_labels(self, mask: NDArray[Any], like: NDArray[np.uint8]) -> NDArray[np.uint8]:
         if mask.ndim != 2 or mask.dtype.kind not in "biuf":

@@ -22,6 +22,7 @@ from lesionlab.app.cli import (
     restore,
     segment,
     train,
+    verdict,
 )
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.system.log import describe, start_logging
@@ -109,6 +110,7 @@ COMMANDS = {
     "segment": segment.segment,
     "evaluate": evaluate.evaluate,
     "finetune": finetune.finetune,
+    "verdict": verdict.verdict,
     "train": train.train,
     "import": import_masks.import_masks,
     "patients": patients.patients,

@@ -1,27 +1,41 @@
 """Scores a model, or a folder of ready-made predictions, against a data set."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from lesionlab.core.editing.clicking import deepest_error
 from lesionlab.core.errors import LesionLabError, concerning
-from lesionlab.core.inference.predictor import Analysis, Predictor
+from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.inference.prompter import Prompter, Scene
 from lesionlab.core.io import html
 from lesionlab.core.io.datasets import Example
 from lesionlab.core.io.discovery import scan
 from lesionlab.core.io.masks import check_fits, read_probabilities
 from lesionlab.core.io.pairing import pair
+from lesionlab.core.learning.learner import Seen
+from lesionlab.core.learning.simulation import SimulatedReview
 from lesionlab.core.masks.arrays import Mask
-from lesionlab.core.masks.metrics import Scores, dice, score
+from lesionlab.core.masks.metrics import Scores, score
+from lesionlab.core.prediction import Prediction
+from lesionlab.core.simulated_user import SimulatedUser, boxes_around
 from lesionlab.core.study.views import with_drawn_views
 from lesionlab.core.system.parallel import map_in_order
 
 WORST_SHOWN = 20
 SHEET_SIDE = 320
+NOTICEABLE = 0.01  # a fall in Dice
+
+
+@dataclass(frozen=True)
+class Prompting:
+    """What a simulated user does after the draft."""
+
+    prompter: Prompter
+    clicks: int
+    boxes: bool
 
 
 @dataclass(frozen=True)
@@ -31,6 +45,7 @@ class Scored:
     mask: Callable[[], Mask]  # makes it again, since keeping every one would take too much memory
     confidence: float | None = None
     dice_by_clicks: Sequence[float] = ()
+    other_dice: dict[str, float | None] = field(default_factory=dict)  # by column
 
     def as_row(self) -> dict[str, object]:
         clicked = {f"dice_{count}_clicks": value for count, value in enumerate(self.dice_by_clicks)}
@@ -39,22 +54,54 @@ class Scored:
             **asdict(self.scores),
             "confidence": self.confidence,
             **clicked,
+            **self.other_dice,
         }
 
 
-def score_model(predictor: Predictor, examples: Sequence[Example], clicks: int) -> Iterator[Scored]:
-    def mask(example: Example) -> Mask:
-        return predictor.predict(example.load(predictor.min_side)[0]).mask()
-
+def score_model(
+    predictor: Predictor, examples: Sequence[Example], prompting: Prompting | None = None
+) -> Iterator[Scored]:
     def scored(example: Example) -> Scored:
         picture, truth = example.load(predictor.min_side)
-        analysis = predictor.analyse(picture, for_clicks=clicks > 0)
-        prediction = analysis.prediction
-        by_clicks = _simulate_clicks(predictor, analysis, truth, clicks) if clicks else []
-        scores = score(prediction.probabilities(), truth)
-        return Scored(example, scores, partial(mask, example), prediction.confidence, by_clicks)
+        prediction = predictor.predict(picture)
+        plain = _scored(predictor, example, prediction, truth)
+        if prompting is None:
+            return plain
+        scene = Scene.of(example.load()[0], predictor.model.manifest.preprocessing)
+        user = SimulatedUser(prompting.prompter, scene, truth)
+        boxes = boxes_around(truth, example.name) if prompting.boxes else {}
+        return replace(
+            plain,
+            dice_by_clicks=user.dice_by_clicks(prediction.mask(), prompting.clicks)
+            if prompting.clicks
+            else (),
+            other_dice={
+                f"dice_{kind}": user.dice_of_boxes(each) if each else None
+                for kind, each in boxes.items()
+            },
+        )
 
     return map_in_order(scored, with_drawn_views(examples))
+
+
+def score_learning(predictor: Predictor, examples: Sequence[Example]) -> Iterator[Scored]:
+    """In the examples' order. Each draft is scored before its true mask becomes known."""
+    review = SimulatedReview()
+
+    def seen(example: Example) -> tuple[Example, Seen, Mask]:
+        picture, truth = example.load(predictor.min_side)
+        return example, Seen.of(predictor.analyse(picture)), truth
+
+    for example, each, truth in map_in_order(seen, with_drawn_views(examples)):
+        plain = _scored(predictor, example, each.prediction, truth)
+        yield replace(plain, other_dice={"dice_learning": review.review(each, truth)})
+
+
+def _scored(predictor: Predictor, example: Example, prediction: Prediction, truth: Mask) -> Scored:
+    def mask() -> Mask:
+        return predictor.predict(example.load(predictor.min_side)[0]).mask()
+
+    return Scored(example, score(prediction.probabilities(), truth), mask, prediction.confidence)
 
 
 def score_files(folder: Path, examples: Sequence[Example]) -> Iterator[Scored]:
@@ -83,7 +130,13 @@ def summarise(scored: Sequence[Scored]) -> dict[str, object]:
     summary: dict[str, object] = {"images": len(scored)}
     summary |= {name: float(np.mean([row[name] for row in rows])) for name in rows[0]}
     if scored[0].dice_by_clicks:
-        summary["dice_by_clicks"] = np.mean([each.dice_by_clicks for each in scored], 0).tolist()
+        dices = np.array([each.dice_by_clicks for each in scored])
+        summary["dice_by_clicks"] = dices.mean(0).tolist()
+        changes = np.diff(dices)[dices[:, :-1] < 1]
+        summary["worse_after_click"] = float((changes < -NOTICEABLE).sum() / max(1, len(changes)))
+    for name in scored[0].other_dice:
+        values = [value for each in scored if (value := each.other_dice[name]) is not None]
+        summary[name] = float(np.mean(values)) if values else None
     return summary
 
 
@@ -95,17 +148,3 @@ def write_contact_sheet(path: Path, scored: Sequence[Scored]) -> None:
         masks = {each.example.name: truth, f"Predicted: Dice {each.scores.dice:.2f}": each.mask()}
         parts.append(html.markup_table([html.mask_figures(picture.pixels, masks, SHEET_SIDE)]))
     html.write_page(path, "The worst cases", parts)
-
-
-def _simulate_clicks(
-    predictor: Predictor, analysis: Analysis, truth: Mask, count: int
-) -> list[float]:
-    mask, clicks = analysis.prediction.mask(), []
-    dices = [dice(mask, truth)]
-    for _ in range(count):
-        if click := deepest_error(mask, truth):
-            clicks.append(click)
-            patch = predictor.click(analysis, mask, clicks)
-            mask[patch.box.slices] = patch.values
-        dices.append(dice(mask, truth))
-    return dices

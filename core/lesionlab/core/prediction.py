@@ -38,9 +38,14 @@ def from_bytes_grid(levels: Pixels) -> Floats:
     return (levels.astype(np.float32) - np.float32(127.5)) / np.float32(STEPS_PER_LOGIT)
 
 
+def as_stored(logits: Floats) -> Floats:
+    """Rounded as a study does it, so that a draft is the same mask before and after saving."""
+    return from_bytes_grid(to_bytes_grid(logits))
+
+
 def soft_dice(logits: Floats) -> float:
     """Between the probabilities and their own mask: 1 when nothing is in doubt."""
-    probability = _sigmoid(cv2.resize(logits, None, fx=2, fy=2))
+    probability = sigmoid(cv2.resize(logits, None, fx=2, fy=2))
     inside = probability > DEFAULT_THRESHOLD
     if not inside.any():
         # Most images in a lesion study hold one, so an empty draft is always worth a look.
@@ -69,7 +74,7 @@ class Prediction:
         """The draft's. Where a lesion is unlikely, no pixel is likelier than that."""
         if not self.is_unlikely:
             return self.outline
-        joint = np.maximum(np.float32(self.lesion_probability) * _sigmoid(self.outline), 1e-9)
+        joint = np.maximum(np.float32(self.lesion_probability) * sigmoid(self.outline), 1e-9)
         return np.asarray(np.log(joint / (1 - joint)), np.float32)
 
     def to_png(self) -> bytes:
@@ -112,7 +117,7 @@ class Prediction:
     def probabilities(self) -> Pixels:
         """0 to 255 at the image's size. Values from 128 up are exactly the mask."""
         levels = np.zeros((self.height, self.width), np.uint8)
-        levels[self.view.slices] = np.ceil(255 * _sigmoid(self.logits_in(self.view)) - 0.5)
+        levels[self.view.slices] = np.ceil(255 * sigmoid(self.logits_in(self.view)) - 0.5)
         return levels
 
     @property
@@ -124,7 +129,7 @@ class Prediction:
         return probability * soft_dice(self.outline)
 
 
-def _sigmoid(logits: Floats) -> Floats:
+def sigmoid(logits: Floats) -> Floats:
     return np.asarray((1 + np.tanh(logits / 2)) / 2)
 
 

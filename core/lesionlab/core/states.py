@@ -4,8 +4,11 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.masks.outlines import remove_specks
 from lesionlab.core.prediction import MAX_SPECK_SHARE, Prediction
+
+ALIKE_DICE = 0.99
 
 
 class Progress(StrEnum):
@@ -66,6 +69,20 @@ class Draft(NamedTuple):
     prediction: Prediction
     model_id: str
     model_name: str
+    learned_from: int = 0  # how many decisions it follows; 0 for the plain model's
+
+    def is_like(self, other: "Draft") -> bool:
+        """Whether nobody would notice if one took the other's place."""
+        mine, theirs = self.prediction, other.prediction
+        kinds = [(each.model_id, bool(each.learned_from)) for each in (self, other)]
+        if kinds[0] != kinds[1] or (mine.view, mine.is_unlikely) != (
+            theirs.view,
+            theirs.is_unlikely,
+        ):
+            return False
+        return mine.outline.shape == theirs.outline.shape and (
+            dice(mine.outline > 0, theirs.outline > 0) > ALIKE_DICE
+        )
 
     def mask(self) -> Mask:
         """Scaling up to a large image can pinch off specks, which would count as lesions."""

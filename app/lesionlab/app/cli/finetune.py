@@ -9,22 +9,18 @@ import typer
 
 from lesionlab.app.cli.options import DeviceOption, ModelOption
 from lesionlab.app.cli.progress import say, training_bar
+from lesionlab.app.cli.verdict import FoldersArgument, ForWindowOption, ReportOption, print_result
 from lesionlab.core.system.subprocesses import end_when_input_closes, lower_priority
 
 
 def finetune(
-    folders: Annotated[
-        list[Path],
-        typer.Argument(metavar="STUDY_OR_DATASET...", help="Reviewed folders, or data sets."),
-    ],
+    folders: FoldersArgument,
     output: Annotated[Path, typer.Option("-o", "--output", help="The new model's folder.")],
     model: ModelOption = None,
     device: DeviceOption = "auto",
     thorough: Annotated[bool, typer.Option("--thorough", help="Train four times as long.")] = False,
-    report: Annotated[
-        Path | None, typer.Option(help="Write the illustrated report to this HTML file.")
-    ] = None,
-    for_window: Annotated[bool, typer.Option("--for-window", hidden=True)] = False,
+    report: ReportOption = None,
+    for_window: ForWindowOption = False,
 ) -> None:
     """Train on reviewed masks, and say whether the new model is better."""
     if for_window:
@@ -37,11 +33,8 @@ def finetune(
     with nullcontext(_send) if for_window else training_bar() as progress:
         result = core.finetune(request, progress, _send if for_window else say)
     if not for_window:
-        print(
-            result.verdict.sentence, *result.verdict.notes, f"The model is in {output}.", sep="\n"
-        )
-        if result.report:
-            print(f"The report is in {result.report}.")
+        print_result(result)
+        print(f"The model is in {output}.")
 
 
 def _send(message: object) -> None:

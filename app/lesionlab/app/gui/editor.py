@@ -6,6 +6,7 @@ from collections.abc import Callable
 from PySide6.QtCore import QObject, Signal
 
 from lesionlab.app.gui.canvas import tools
+from lesionlab.app.gui.canvas.smart_click import SmartClick
 from lesionlab.app.gui.canvas.tool import Tool
 from lesionlab.app.gui.dialogs.calibration import CalibrationDialog
 from lesionlab.core.editing import shaping
@@ -27,10 +28,11 @@ class Editor(QObject):
         super().__init__(context.session)
         self.context, self._session, self._canvas = context, context.session, context.canvas
         self.tools: dict[str, Tool] = {
-            "smart_click": tools.SmartClick(context),
+            "smart_click": SmartClick(context),
             "brush": tools.Brush(context),
             "eraser": tools.Eraser(context),
             "lasso": tools.Lasso(context),
+            "redraw": tools.Redraw(context),
             "polygon": tools.Polygon(context),
             "push": tools.Push(context),
             "ruler": tools.Ruler(context, self._measured),
@@ -41,6 +43,8 @@ class Editor(QObject):
         self._session.leaving.connect(self._canvas.end_gesture)
 
     def use_tool(self, name: str) -> None:
+        if self.tools[name] is not self._canvas.tool:
+            self.context.assistant.prompts.forget_clicks()
         self._canvas.use_tool(self.tools[name])
         self.changed.emit()
 
@@ -76,7 +80,7 @@ class Editor(QObject):
         if self._canvas.tool.confirm():
             return
         look, document = self._canvas.look, self.context.document
-        if document is None or look.hides_mask or self.context.assistant.is_answering_clicks:
+        if document is None or look.hides_mask or self.context.assistant.prompts.is_busy:
             return
         if look.instead is not None:
             self._session.message.emit("This is an earlier version. Restore it, or press Escape.")

@@ -67,9 +67,9 @@ def _review_and_fine_tune(window: Window, workspace: Workspace) -> None:
     _wait("the reviews", lambda: session.listing.tally["reviewed"] == REVIEWED_IMAGES)
     panel.start_button.click()
     _wait("fine-tuning", lambda: not panel.job.is_running)
-    if panel.use_button.isHidden():
+    if panel.verdict.isHidden():
         raise LesionLabError(panel.status.text())
-    panel.use_button.click()
+    panel.verdict.use_button.click()
     wait_for_draft()
 
 

@@ -67,12 +67,13 @@ class Workspace(QWidget):
 
     def toggle_grid(self) -> None:
         to_grid = not self.shows_grid
+        self.assistant.drafts.all_on_screen = to_grid
         self.grid.set_active(to_grid)
         self._centre.setCurrentWidget(self.grid if to_grid else self.canvas)
         self._side.setVisible(not to_grid)
         if to_grid:
             self.session.forget_images()  # none of them is on screen now
-            self.segment_all()
+            self._draft_all(again=False)
             self.grid.view.setFocus()
         else:
             self.session.flush()
@@ -86,8 +87,11 @@ class Workspace(QWidget):
         open_conflict(self.session, name, self)
 
     def segment_all(self) -> None:
+        self._draft_all(again=self.assistant.drafts.learner.is_ahead)
+
+    def _draft_all(self, *, again: bool) -> None:
         if not self.assistant.segment_all.is_running:
-            self.assistant.segment_all.start(self.session.listing.records())
+            self.assistant.segment_all.start(self.session.listing.records(), again=again)
 
     def fine_tune(self) -> None:
         self._tabs.setCurrentIndex(self._tabs.count() - 1)
@@ -95,8 +99,9 @@ class Workspace(QWidget):
 
     def shut_down(self) -> None:
         self.model.job.cancel()
+        self.model.verdict.job.cancel()
         self.grid.thumbnails.worker.stop()
-        self.assistant.inference.stop()
+        self.assistant.stop()
         self.session.close()
 
     def _show_image(self) -> None:

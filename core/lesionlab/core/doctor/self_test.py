@@ -10,15 +10,16 @@ import cv2
 import numpy as np
 
 from lesionlab.core import synthetic
-from lesionlab.core.editing.clicking import Click
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.fallback import state_of
 from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.inference.prompter import Prompter, Scene
 from lesionlab.core.io.clips import open_clip
 from lesionlab.core.io.images import load_picture
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode
 from lesionlab.core.masks.metrics import dice
+from lesionlab.core.masks.outlines import bounds
 from lesionlab.core.models.library import Model, find_model, list_models
 from lesionlab.core.states import Origin, Progress, Status
 from lesionlab.core.study.records import Annotation
@@ -33,6 +34,7 @@ def self_test() -> Iterator[tuple[str, bool, str]]:
     """Yields each check's name, whether it passed, and a remark."""
     checks: dict[str, Callable[[Path], str]] = {
         **{f"{m.manifest.name} drafts": partial(_draft, m) for m in list_models() if m.is_bundled},
+        "a box is outlined": _box,
         "a new model gets its fast form": _deriving,
         "a study saves": _study,
         "DICOM opens": _dicom,
@@ -55,16 +57,23 @@ def _expect(holds: object, otherwise: str) -> None:
 def _draft(model: Model, _: Path) -> str:
     predictor = Predictor.start(model)
     start = time.perf_counter()
-    analysis = predictor.analyse(Picture.of(PIXELS))
-    took, mask = time.perf_counter() - start, analysis.prediction.mask()
+    prediction = predictor.predict(Picture.of(PIXELS))
+    took, mask = time.perf_counter() - start, prediction.mask()
     score = dice(mask, TRUTH)
     _expect(score > MIN_DICE, f"Its mask is wrong: Dice {score:.2f}.")
-    _expect(predictor.click(analysis, mask, [Click(9, 9, True)]).values.any(), "Clicks fail.")
     state = state_of(predictor.runtime)
     is_slow = state.device == "cpu" and not state.description.startswith("OpenVINO")
     _expect(not (is_slow and state.setback), f"The fast path is lost. {state.setback}")
     remark = f"{state.description}, {1000 * took:.0f} ms, Dice {score:.2f}"
     return f"{remark}. {state.setback}" if state.setback else remark
+
+
+def _box(_: Path) -> str:
+    prompter = Prompter.start()
+    scene = Scene.of(Picture.of(PIXELS), find_model(None).manifest.preprocessing)
+    score = dice(prompter.outline(scene, bounds(TRUTH)).mask(), TRUTH)
+    _expect(score > MIN_DICE, f"Its mask is wrong: Dice {score:.2f}.")
+    return f"Dice {score:.2f}"
 
 
 def _deriving(folder: Path) -> str:

@@ -81,14 +81,17 @@ class Document:
         """The mask without the gesture that is under way."""
         return self.mask if self._before_gesture is None else self._before_gesture
 
-    def offer_draft(self, draft: Draft) -> bool:
-        """Shows the draft, unless a person has done anything here. Returns whether it did."""
+    def offer_draft(self, draft: Draft, mask: Mask | None = None) -> bool:
+        """Shows the draft, unless a person has done anything here. Returns whether it did.
+
+        `mask` is the draft's, where another thread has made it already.
+        """
         is_worked_on = bool(self.history) or self.in_gesture
         if is_worked_on or not self.status.is_open_to_drafts:
             if is_worked_on and self.status.origin != Origin.IMPORTED:
                 self.draft = self.draft or draft  # for "back to the draft"
             return False
-        self.draft, self.mask = draft, draft.mask()
+        self.draft, self.mask = draft, draft.mask() if mask is None else mask
         self.status = self.status._replace(origin=Origin.MODEL)
         return True
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lesionlab.core.editing.document import NO_CHANGE, Patch, growing
+from lesionlab.core.editing.shaping import replace
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Box, Point
 from lesionlab.core.masks.outlines import fill_polygon
@@ -37,12 +38,20 @@ def polygon(mask: Mask, points: Sequence[Point], label: int) -> Patch:
     return growing(mask, _painted(mask, box, covered > 0, label))
 
 
+def redrawn(mask: Mask, points: Sequence[Point], label: int) -> Patch:
+    """The polygon, in the place of the lesion that it is drawn over."""
+    if len(points) < 3:
+        return NO_CHANGE
+    outline = Patch(*fill_polygon(np.array(points), mask.shape[1], mask.shape[0]))
+    return replace(mask, outline, label)
+
+
 def push(mask: Mask, start: Point, end: Point, reach: float) -> Patch:
     """Moves what was under `start` to `end`, and its surroundings less and less."""
     across, down = end[0] - start[0], end[1] - start[1]
     reach = max(reach, PUSH_REACH_PER_DRAG * math.hypot(across, down), 1)
     height, width = mask.shape
-    centre = Box(int(end[0]), int(end[1]), int(end[0]) + 1, int(end[1]) + 1)
+    centre = Box.at(*end)
     box = centre.grown(math.ceil(reach)).clipped(width, height)
     x = np.arange(box.left, box.right, dtype=np.float32) + 0.5
     y = np.arange(box.top, box.bottom, dtype=np.float32)[:, None] + 0.5

@@ -7,10 +7,12 @@ import numpy as np
 
 from lesionlab.core.editing.document import NO_CHANGE, Patch, growing
 from lesionlab.core.masks.arrays import Mask
-from lesionlab.core.masks.geometry import Point
+from lesionlab.core.masks.geometry import Box, Point
+from lesionlab.core.masks.metrics import dice
 from lesionlab.core.masks.outlines import Lesion, bounds, lesions_of, without_holes
 from lesionlab.core.prediction import Prediction
 
+COVERING_SHARE, UNTOUCHED_DICE = 0.25, 0.99
 STEPS_ACROSS_IMAGE = 400  # one step of grow or shrink is about a pixel on the screen
 
 
@@ -59,6 +61,51 @@ def keep_only(mask: Mask, lesion: Lesion) -> Patch:
     alone = np.zeros_like(mask)
     alone[lesion.box.slices] = lesion.inside * np.uint8(lesion.label)
     return Patch.whole(alone)
+
+
+def clear(mask: Mask, box: Box | None = None) -> Patch:
+    box = bounds(mask) if box is None else box
+    return Patch(box, np.zeros((box.height, box.width), np.uint8))
+
+
+def without_drafted(mask: Mask, draft: Prediction, box: Box) -> Mask:
+    """A copy that lacks the lesions which lie mostly in the box, and which nobody has touched."""
+    rest = mask.copy()
+    for lesion in lesions_of(mask):
+        boxed = lesion.inside[lesion.box.within(box).relative_to(lesion.box).slices]
+        if lesion.label != 1 or np.count_nonzero(boxed) <= lesion.area / 2:
+            continue
+        if dice(lesion.inside, draft.logits_in(lesion.box) > 0) > UNTOUCHED_DICE:
+            rest[lesion.box.slices] *= 1 - lesion.inside
+    return rest
+
+
+def replace(mask: Mask, outline: Patch, label: int) -> Patch:
+    """Puts a 0/1 outline in the place of the lesions that it stands for, and keeps their label.
+
+    Those lie mostly in it, or they cover much of it.
+    """
+    area, replaced, box = cv2.countNonZero(outline.values), [], outline.box
+    if not area:
+        return NO_CHANGE
+    most = 0
+    for lesion in lesions_of(mask):
+        shared = lesion.box.within(outline.box)
+        theirs = lesion.inside[shared.relative_to(lesion.box).slices]
+        overlap = int(
+            np.count_nonzero(theirs & outline.values[shared.relative_to(outline.box).slices])
+        )
+        if overlap > lesion.area / 2 or overlap > COVERING_SHARE * area:
+            replaced.append(lesion)
+            box = box.joined(lesion.box)
+            if overlap > most:
+                most, label = overlap, lesion.label
+    values = mask[box.slices].copy()
+    for lesion in replaced:
+        values[lesion.box.relative_to(box).slices] *= 1 - lesion.inside
+    under = values[outline.box.relative_to(box).slices]
+    under += (outline.values > under) * np.uint8(label)
+    return Patch(box, values)
 
 
 def move_threshold(mask: Mask, prediction: Prediction, old: float, new: float, label: int) -> Patch:

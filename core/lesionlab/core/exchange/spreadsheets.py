@@ -10,8 +10,26 @@ FACTS = (
     *("state", "origin", "reviewer", "saved_at", "seconds_spent", "model_name", "confidence"),
     *("changed", "note", "patient", "split", "calibration", "mm_across", "mm_down"),
 )
-IMAGE_COLUMNS = ("image", *FACTS, "width", "height", "lesions", "area_px", "area_mm2")
-AUDIT_COLUMNS = ("image", "created", "reviewer", "state", "origin", "model_name", "changed")
+IMAGE_COLUMNS = (
+    "image",
+    *FACTS,
+    "width",
+    "height",
+    "lesions",
+    "area_px",
+    "area_mm2",
+    "learned_from",
+)
+AUDIT_COLUMNS = (
+    "image",
+    "created",
+    "reviewer",
+    "state",
+    "origin",
+    "model_name",
+    "changed",
+    "learned_from",
+)
 
 
 def write(context: ExportContext) -> None:

@@ -15,5 +15,5 @@ def card_of(model: Model) -> dict[str, str]:
             [*(known or ["a model that is not on this computer"]), manifest.name]
         )
     if verdict := read_verdict(model.folder):
-        card["Verdict"] = " ".join([verdict.sentence, *verdict.notes])
+        card["Verdict"] = " ".join(verdict.lines)
     return card | manifest.card

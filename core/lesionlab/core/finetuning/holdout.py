@@ -13,7 +13,7 @@ from lesionlab.core.study.records import HELD_OUT, TRAINING
 
 HELD_OUT_SHARE = 0.2
 MAX_HELD_OUT_SHARE = 0.4
-MIN_HELD_OUT = 8
+MIN_HELD_OUT, MAX_JUDGED = 8, 400
 MIN_IMAGES_TO_HOLD_OUT = 24  # with fewer, no verdict is possible and every image is needed
 
 
@@ -25,10 +25,10 @@ class Split:
     held_out: list[list[int]]  # by patient, video or set of near-duplicates
 
 
-def split(
+def unseen(
     items: Sequence[Item], prints: Fingerprints, seen: Fingerprints, trained_patients: set[str]
-) -> Split:
-    """`seen` are the fingerprints of all that trained the starting model's line."""
+) -> list[list[int]]:
+    """The groups that no training has touched. `seen` are the fingerprints of a model's line."""
 
     def has_trained(index: int) -> bool:
         item = items[index]
@@ -38,16 +38,32 @@ def split(
 
     fresh = [group for group in _related(items, prints) if not any(map(has_trained, group))]
     fresh.sort(key=lambda group: min(hashlib.sha256(prints[i].tobytes()).digest() for i in group))
+    return fresh
+
+
+def split(
+    items: Sequence[Item], prints: Fingerprints, seen: Fingerprints, trained_patients: set[str]
+) -> Split:
+    fresh = unseen(items, prints, seen, trained_patients)
     held_out = [group for group in fresh if any(items[i].split == HELD_OUT for i in group)]
     candidates = [group for group in fresh if all(items[i].split != HELD_OUT for i in group)]
     held = sum(len(group) for group in held_out)
-    wanted = max(MIN_HELD_OUT, HELD_OUT_SHARE * len(items))
+    wanted = min(max(MIN_HELD_OUT, HELD_OUT_SHARE * len(items)), MAX_JUDGED)
     for group in candidates if len(items) >= MIN_IMAGES_TO_HOLD_OUT else ():
         if held < wanted and held + len(group) <= MAX_HELD_OUT_SHARE * len(items):
             held_out.append(group)
             held += len(group)
     aside = {index for group in held_out for index in group}
     return Split([index for index in range(len(items)) if index not in aside], held_out)
+
+
+def bounded(groups: Sequence[Sequence[int]]) -> list[Sequence[int]]:
+    """At most `MAX_JUDGED` images, from as many groups as can be."""
+    groups = groups[:MAX_JUDGED]
+    most = MAX_JUDGED
+    while sum(min(len(group), most) for group in groups) > MAX_JUDGED:
+        most -= 1
+    return [group[:: max(1, len(group) // most)][:most] for group in groups]
 
 
 def record(items: Sequence[Item], chosen: Split) -> None:

@@ -1,24 +1,29 @@
 """What fine-tuning may learn from: a study's reviewed images, or a data set's pairs."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.datasets import Example, read_dataset
+from lesionlab.core.io.perceptual_hash import DECODE_SIDE, Fingerprints, fingerprint
+from lesionlab.core.study.patients import patient_folders
 from lesionlab.core.study.records import TRAINING
 from lesionlab.core.study.study import Study
 from lesionlab.core.study.views import with_drawn_views
+from lesionlab.core.system.parallel import map_in_order
 
 MIN_IMAGES = 4
-MIN_PATIENT_FOLDERS = 8  # fewer are more likely classes, such as benign/ and malignant/
 
 
 @dataclass(frozen=True)
 class Item:
     example: Example
     patient: str | None  # or video: whatever keeps related images together
-    is_accepted_draft: bool = False
+    changed: float | None = None  # 1 - Dice with its draft, if it had one
     split: str | None = None
     study: Study | None = None
 
@@ -28,6 +33,33 @@ class TrainingCandidates:
     items: list[Item]
     trained_patients: set[str]  # from earlier runs, also by images that are no longer reviewed
     left_out: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Examined:
+    """The items of several folders whose files can be read, each with its fingerprint."""
+
+    items: list[Item]
+    prints: Fingerprints
+    trained_patients: set[str]
+    first_folder: Path
+    offered: int  # by the first folder, readable or not
+
+
+def examine(folders: Sequence[Path], say: Callable[[str], None]) -> Examined:
+    gathered = [gather(folder) for folder in dict.fromkeys(map(Path.resolve, folders))]
+    for each in gathered:
+        for name, why in each.left_out.items():
+            say(f"Left out {name}: {why}")
+    items, prints = [], []
+    for result in map_in_order(_examine, [item for each in gathered for item in each.items]):
+        if isinstance(result, str):
+            say(f"Left out {result}")
+        else:
+            items.append(result[0])
+            prints.append(result[1])
+    trained = {patient for each in gathered for patient in each.trained_patients}
+    return Examined(items, np.array(prints), trained, folders[0], len(gathered[0].items))
 
 
 def how_many_more(reviewed: int) -> str | None:
@@ -52,6 +84,17 @@ def gather(folder: Path) -> TrainingCandidates:
     return TrainingCandidates(items, set(), dataset.left_out)
 
 
+def _examine(item: Item) -> tuple[Item, Fingerprints] | str:
+    """The item with its DICOM patient, and its fingerprint; or why it cannot be used."""
+    try:
+        picture = item.example.load(DECODE_SIDE)[0]
+    except LesionLabError as error:
+        return str(error)
+    if picture.patient and item.study is None:  # a study has noted it, or been told better
+        item = replace(item, patient=picture.patient)
+    return item, fingerprint(picture.pixels)
+
+
 def _from_study(study: Study) -> TrainingCandidates:
     study.sync()
     records, views = study.records(), study.settings.views
@@ -66,17 +109,13 @@ def _from_study(study: Study) -> TrainingCandidates:
             read_mask = partial(study.version_mask, record.mask_id)
             version = f"{record.content_hash}:{record.mask_id}"
             example = Example(record.name, version, study.path_of(record.name), read_mask, views)
-            items.append(Item(example, patient, record.changed == 0, record.split, study))
+            items.append(Item(example, patient, record.changed, record.split, study))
     left_out = dict.fromkeys(study.missing(), "Its file has gone or changed since its review.")
     left_out |= {each.name: "People's masks conflict." for each in records if each.is_undecided}
     return TrainingCandidates(items, trained, left_out)
 
 
 def _patient_folders(root: Path, names: list[str]) -> dict[str, str]:
-    """By the first level that has enough folders: patient/visit/ is split by patient."""
-    parts, root = {name: name.split("/")[:-1] for name in names}, root.resolve()
-    for depth in range(1, 1 + max(map(len, parts.values()), default=0)):
-        folders = {name: "/".join(path[:depth]) for name, path in parts.items() if path}
-        if len(set(folders.values())) >= MIN_PATIENT_FOLDERS:
-            return {name: f"{root}/{folder}" for name, folder in folders.items()}
-    return {}
+    """With the root, since several folders may be learned from."""
+    resolved = root.resolve()
+    return {name: f"{resolved}/{folder}" for name, folder in patient_folders(names).items()}

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from lesionlab.core.finetuning.verdict import Judged, Verdict
+from lesionlab.core.errors import LesionLabError
+from lesionlab.core.finetuning.fair_test import Judged
+from lesionlab.core.finetuning.verdict import Verdict
 from lesionlab.core.io import html
-from lesionlab.core.io.datasets import Example
+from lesionlab.core.io.datasets import Example, refuse_inside_dataset
 from lesionlab.core.models.library import Model
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.study.study import Study
@@ -21,9 +23,14 @@ class Case(NamedTuple):
     new: Prediction
     judged: Judged
 
-    @property
-    def gain(self) -> float:
-        return self.judged.new_dice - self.judged.old_dice
+
+def check_report_path(report: Path | None, model_folder: Path) -> None:
+    if report:
+        refuse_inside_dataset(report)
+        if report.resolve().is_relative_to(model_folder.resolve()):
+            raise LesionLabError("The report shows images, so it cannot go in the model's folder.")
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise LesionLabError("The report's name must end in .html.")
 
 
 def report_path(study: Study, model: Model) -> Path:
@@ -32,9 +39,9 @@ def report_path(study: Study, model: Model) -> Path:
 
 def write_report(path: Path, verdict: Verdict, cases: Sequence[Case]) -> None:
     parts = [html.element("h3", verdict.sentence)]
-    parts += [html.element("p", note) for note in verdict.notes]
+    parts += [html.element("p", line) for line in verdict.lines[1:]]
     compared = {
-        "All held-out images": verdict.held_out,
+        "All that neither trained on": verdict.held_out,
         "Corrected or drawn": verdict.corrected,
         "Accepted unchanged": verdict.accepted,
     }
@@ -46,13 +53,18 @@ def write_report(path: Path, verdict: Verdict, cases: Sequence[Case]) -> None:
     if rows:
         parts.append(html.table([("", "Images", "Old Dice", "New Dice"), *rows]))
     facts = f"Trained on {verdict.training_images} images. Dice is 1 for a perfect match."
+    if verdict.accepted:
+        facts += (
+            " A draft that was accepted gives its own model a Dice of 1, so the verdict counts "
+            "only the differences that someone would have corrected."
+        )
     if interval := verdict.difference_interval:
-        facts += f" The 95% interval of the change is {interval[0]:+.3f} to {interval[1]:+.3f}."
+        facts += f" The 90% interval of the gain is {interval[0]:+.3f} to {interval[1]:+.3f}."
     parts.append(html.element("p", facts))
-    ranked = sorted(cases, key=lambda case: -case.gain)
+    ranked = sorted(cases, key=lambda case: -case.judged.gain)
     for title, shown in (
-        ("Largest gains", [case for case in ranked if case.gain > 0]),
-        ("Largest regressions", [case for case in reversed(ranked) if case.gain < 0]),
+        ("Largest gains", [case for case in ranked if case.judged.gain > 0]),
+        ("Largest regressions", [case for case in reversed(ranked) if case.judged.gain < 0]),
     ):
         if shown:
             parts.append(html.element("h3", title))

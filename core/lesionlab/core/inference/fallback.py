@@ -3,16 +3,12 @@
 import logging
 import threading
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, TypeVar
-
-import numpy as np
+from typing import NamedTuple
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.looks import Look
 from lesionlab.core.inference.runtime_protocol import Runtime
 from lesionlab.core.masks.arrays import Floats
-
-Answer = TypeVar("Answer")
 
 # Drivers and allocators have no exceptions of their own.
 DEVICE_FAULTS = (ImportError, MemoryError, OSError, RuntimeError)
@@ -48,24 +44,13 @@ class FallbackRuntime:
         return self._current.description
 
     def segment(self, image: Floats, with_features: bool) -> Look:
-        return self._ask(lambda runtime: runtime.segment(image, with_features), is_finite)
-
-    def refine(self, hints: Floats, features: Sequence[Floats]) -> Floats:
-        return self._ask(
-            lambda runtime: runtime.refine(hints, features),
-            lambda logits: bool(np.isfinite(logits).all()),
-        )
-
-    def _ask(
-        self, question: Callable[[Runtime], Answer], is_sound: Callable[[Answer], bool]
-    ) -> Answer:
         while True:
             with self._changing:
                 runtime, is_last_resort = self._current, self._is_last_resort()
             if is_last_resort:
-                return question(runtime)
+                return runtime.segment(image, with_features)
             try:
-                if is_sound(answer := question(runtime)):
+                if (answer := runtime.segment(image, with_features)).is_finite:
                     return answer
                 cause = NOT_A_NUMBER
             except DEVICE_FAULTS as error:
@@ -99,10 +84,6 @@ class FallbackRuntime:
 def state_of(runtime: Runtime) -> RuntimeState:
     setback = runtime.setback if isinstance(runtime, FallbackRuntime) else None
     return RuntimeState(runtime.device, runtime.description, setback)
-
-
-def is_finite(look: Look) -> bool:
-    return bool(np.isfinite(look.logits).all() and np.isfinite(look.presence or 0))
 
 
 def cause_of(error: BaseException) -> str:

@@ -10,7 +10,7 @@ import torch
 
 from lesionlab.core import synthetic
 from lesionlab.core.inference import devices
-from lesionlab.core.inference.fallback import NOT_A_NUMBER, Option, is_finite
+from lesionlab.core.inference.fallback import NOT_A_NUMBER, Option
 from lesionlab.core.inference.looks import Look, lesion_probability
 from lesionlab.core.inference.torch_runtime import TorchRuntime
 from lesionlab.core.models.library import Model
@@ -38,8 +38,8 @@ def start_tried(model: Model, device: torch.device, *, float32: bool) -> TorchRu
     runtime = TorchRuntime(model, device, float32=float32)
     answer = runtime.segment(image, False)
     expected = TorchRuntime(model, devices.CPU, float32=True).segment(image, False)
-    if is_finite(expected):  # or the weights are at fault, which the predictor will say
-        if not is_finite(answer):
+    if expected.is_finite:  # or the weights are at fault, which the predictor will say
+        if not answer.is_finite:
             raise RuntimeError(NOT_A_NUMBER)
         if not _agree(answer, expected):
             raise RuntimeError("its answer differs from the processor's")

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from lesionlab.core.errors import LesionLabError
 from lesionlab.core.masks.arrays import Floats
 from lesionlab.core.prediction import UNLIKELY, soft_dice, without_specks
 
-FEATURE_LEVELS = 3
 SURE_OUTLINE, SURE_LARGE_OUTLINE = 0.96, 0.93
 LARGE_SHARE = 0.1  # of the view
 SURE_PRESENCE = 2.0  # a logit
@@ -22,14 +22,23 @@ MAX_FAINT_SHARE, MIN_FAINT_PEAK = 0.05, 0.75
 class Look(NamedTuple):
     logits: Floats  # (G, G)
     presence: float | None  # a logit
-    features: Sequence[Floats] = ()  # the click refiner's, each (1, C, H, W)
+    features: Floats | None = None  # (C, H, W), at stride 16
 
     @classmethod
     def from_outputs(cls, outputs: Sequence[Floats], with_features: bool) -> "Look":
         """From a runtime's outputs for one image, which it may reuse afterwards."""
-        logits, *presence = outputs[:-FEATURE_LEVELS]
-        features = [each.copy() for each in outputs[-FEATURE_LEVELS:]] if with_features else []
-        return cls(logits[0, 0].copy(), presence[0].item() if presence else None, features)
+        logits, *presence, features = outputs
+        kept = features[0].copy() if with_features else None
+        return cls(logits[0, 0].copy(), presence[0].item() if presence else None, kept)
+
+    @property
+    def is_finite(self) -> bool:
+        return bool(np.isfinite(self.logits).all() and np.isfinite(self.presence or 0))
+
+    def checked(self) -> "Look":
+        if not self.is_finite:
+            raise LesionLabError("The model's answer is not a number. Its weights are damaged.")
+        return self
 
 
 def is_enough(first: Look) -> bool:

@@ -2,7 +2,6 @@
 
 import subprocess
 import threading
-from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,8 +16,7 @@ from lesionlab.core.models.library import Model
 from lesionlab.core.system.parallel import batch_threads
 from lesionlab.core.system.subprocesses import own_command
 
-DERIVED_VERSION = 3  # raise it when the networks' code or `deriving` changes what is derived
-REFINER_FILE = "refiner.xml"
+DERIVED_VERSION = 4  # raise it when the networks' code or `deriving` changes what is derived
 SHIPPED_FOLDER = "fast"  # in a bundled model's folder, where a frozen build has derived it
 
 
@@ -47,8 +45,9 @@ class OpenVinoRuntime:
             with suppress(OSError):
                 remove_tree(cached)  # damaged: the next start derives it anew
             raise
+        shape = 1, size, size, model.manifest.network.input_channels
         # OpenVINO's bindings can deadlock when two threads make their very first call together.
-        self.segment(np.zeros((1, size, size, 3), np.float32), with_features=False)
+        self.segment(np.zeros(shape, np.float32), with_features=False)
         precision = network.get_property("INFERENCE_PRECISION_HINT").get_type_name()
         self.description = f"OpenVINO on cpu, {precision}"
 
@@ -56,10 +55,6 @@ class OpenVinoRuntime:
         request = self._request(network_file(image.shape[1]))
         outputs = request.infer([image], share_inputs=True, share_outputs=True)
         return Look.from_outputs(outputs.to_tuple(), with_features)
-
-    def refine(self, hints: Floats, features: Sequence[Floats]) -> Floats:
-        logits: Floats = self._request(REFINER_FILE).infer([hints, *features])[0]
-        return logits
 
     def _request(self, file: str) -> Any:
         """Each thread has its own."""

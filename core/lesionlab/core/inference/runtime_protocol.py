@@ -1,6 +1,5 @@
 """What the predictor expects of whatever runs a network."""
 
-from collections.abc import Sequence
 from typing import Protocol
 
 from lesionlab.core.inference.looks import Look
@@ -18,6 +17,4 @@ class Runtime(Protocol):
     def description(self) -> str: ...
 
     def segment(self, image: Floats, with_features: bool) -> Look:
-        """Takes (1, S, S, 3), at any of the model's sizes."""
-
-    def refine(self, hints: Floats, features: Sequence[Floats]) -> Floats: ...
+        """Takes (1, S, S, C), at any of the model's sizes."""

@@ -1,6 +1,7 @@
 """Rectangles on a pixel grid."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 Point = tuple[float, float]  # x, y
@@ -13,6 +14,12 @@ class Box(NamedTuple):
     top: int
     right: int
     bottom: int
+
+    @classmethod
+    def at(cls, x: float, y: float) -> "Box":
+        """The pixel under a point."""
+        left, top = math.floor(x), math.floor(y)
+        return cls(left, top, left + 1, top + 1)
 
     @property
     def width(self) -> int:
@@ -34,6 +41,18 @@ class Box(NamedTuple):
         left, top = min(max(self.left, 0), width), min(max(self.top, 0), height)
         right, bottom = min(max(self.right, left), width), min(max(self.bottom, top), height)
         return Box(left, top, right, bottom)
+
+    def within(self, other: "Box") -> "Box":
+        inside = self.relative_to(other).clipped(other.width, other.height)
+        return inside.moved(other.left, other.top)
+
+    def relative_to(self, other: "Box") -> "Box":
+        return self.moved(-other.left, -other.top)
+
+    def with_edges_moved(self, shares: Iterable[float]) -> "Box":
+        """Each by a share of the width or the height."""
+        moves = zip(self, shares, (self.width, self.height) * 2, strict=True)
+        return Box(*(round(edge + share * side) for edge, share, side in moves))
 
     def grown(self, margin: int) -> "Box":
         return Box(self.left - margin, self.top - margin, self.right + margin, self.bottom + margin)

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 
 from lesionlab.core.models.encoders import SwinEncoder
 from lesionlab.core.models.fusion import Branches, StageFusion, convolutions, joined
-from lesionlab.core.models.network import Network, NetworkOutput, with_colours
+from lesionlab.core.models.network import Network, NetworkOutput
 from lesionlab.core.models.presence import PresenceHead
 from lesionlab.core.models.spec import NetworkSpec
 
@@ -91,6 +91,6 @@ class DSTransUNet(Network):
         return NetworkOutput(
             logits,
             presence=self.presence(logits, levels[:2]) if self.presence else None,
-            features=(with_colours(levels[3], images), levels[2], levels[1]),
+            features=levels[1],
             auxiliary=(self.deep_head(deepest), coarse),
         )

@@ -1,5 +1,6 @@
-"""What the click refiner is told: the current mask and the clicks so far."""
+"""What the prompt network sees: a part of the image, with the box, the mask and the clicks."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
@@ -9,31 +10,54 @@ from lesionlab.core.editing.clicking import Click
 from lesionlab.core.masks.arrays import Floats, Mask
 from lesionlab.core.masks.geometry import Box
 
-CLICK_WIDTHS = (0.012, 0.04, 0.12)  # Gaussians, as shares of the view
-HINT_CHANNELS = 1 + 2 * len(CLICK_WIDTHS)
-SAMPLES_PER_CELL = 4
+CLICK_WIDTHS = (0.02, 0.08)  # Gaussians, as shares of the focus
+HINT_CHANNELS = 2 + 2 * len(CLICK_WIDTHS)
+MIN_FOCUS_SHARE, MIN_FOCUS_SIDE = 0.1, 64  # of the view, or in pixels if that is less
 
 
-def encode_hints(mask: Mask, clicks: Sequence[Click], view: Box, cells: int) -> Floats:
-    """(HINT_CHANNELS, cells, cells): the mask from -1 to 1, then adding and removing clicks."""
-    hints = np.zeros((HINT_CHANNELS, cells, cells), np.float32)
-    side = cells * SAMPLES_PER_CELL
-    sampled = cv2.resize(mask[view.slices], (side, side), interpolation=cv2.INTER_NEAREST_EXACT)
-    coverage = cv2.resize(
-        (sampled > 0) * np.uint8(255), (cells, cells), interpolation=cv2.INTER_AREA
-    )
-    hints[0] = coverage / 127.5 - 1
-    for click in clicks:
-        first = 1 if click.adds else 1 + len(CLICK_WIDTHS)
-        for channel, width in enumerate(CLICK_WIDTHS, first):
-            hints[channel] = np.maximum(hints[channel], bump(click, view, cells, width))
-    return hints
-
-
-def bump(click: Click, view: Box, cells: int, width: float) -> Floats:
-    centres = (np.arange(cells, dtype=np.float32) + 0.5) / cells
+def focus_on(box: Box, view: Box, margin: float) -> Box:
+    """The part to look at. `margin` is a share of the box's size, and a thin box gets more."""
+    mean_side = math.sqrt(box.width * box.height)
+    least = min(MIN_FOCUS_SHARE * math.sqrt(view.width * view.height), MIN_FOCUS_SIDE)
     across, down = (
-        np.exp(-0.5 * np.square((centres - place) / width))
-        for place in ((click.x - view.left) / view.width, (click.y - view.top) / view.height)
+        math.ceil(max(margin * max(side, mean_side), (least - side) / 2))
+        for side in (box.width, box.height)
+    )
+    return Box(box.left - across, box.top - down, box.right + across, box.bottom + down).within(
+        view
+    )
+
+
+def encode_hints(
+    focus: Box, size: int, box: Box | None, mask: Mask | None, clicks: Sequence[Click]
+) -> Floats:
+    """(size, size, HINT_CHANNELS), from 0 to 1. `mask` covers the focus, at any resolution."""
+    hints = np.zeros((HINT_CHANNELS, size, size), np.float32)
+    if box:
+        across = _covered(box.left - focus.left, box.right - focus.left, size / focus.width, size)
+        down = _covered(box.top - focus.top, box.bottom - focus.top, size / focus.height, size)
+        hints[0] = np.outer(down, across)
+    if mask is not None:
+        hints[1] = cv2.resize(mask, (size, size), interpolation=cv2.INTER_NEAREST_EXACT) > 0
+    for click in clicks:
+        first = 2 if click.adds else 2 + len(CLICK_WIDTHS)
+        for channel, width in enumerate(CLICK_WIDTHS, first):
+            np.maximum(hints[channel], _bump(click, focus, size, width), out=hints[channel])
+    return hints.transpose(1, 2, 0)
+
+
+def _bump(click: Click, focus: Box, size: int, width: float) -> Floats:
+    centres = (np.arange(size, dtype=np.float32) + 0.5) / size
+    places = (click.x - focus.left) / focus.width, (click.y - focus.top) / focus.height
+    # Capped, since products of denormal numbers are very slow.
+    across, down = (
+        np.exp(-0.5 * np.square((centres - np.float32(place)) / width).clip(max=50))
+        for place in places
     )
     return np.outer(down, across)
+
+
+def _covered(start: int, end: int, scale: float, size: int) -> Floats:
+    """How much of each cell lies between `start` and `end`."""
+    edges = np.arange(size + 1, dtype=np.float32).clip(start * scale, end * scale)
+    return np.diff(edges)

@@ -73,6 +73,8 @@ class HybridEncoder(nn.Module):
         nn.init.zeros_(norm.weight)
         self.widths = [*self.early.widths, 4 * width, 4 * width]
 
-    def forward(self, images: Tensor) -> list[Tensor]:
+    def forward(self, images: Tensor, added: Tensor | None = None) -> list[Tensor]:
+        """`added` goes onto the tokens before the first attention block."""
         early: list[Tensor] = self.early(images)
-        return [*early, *self.late(images, self.join(early[-1]))]
+        joined = self.join(early[-1])
+        return [*early, *self.late(images, joined if added is None else joined + added)]

@@ -15,6 +15,7 @@ from lesionlab.core.models.manifest import Manifest, check_weights, read_manifes
 from lesionlab.core.system.locations import cache, home, resource
 
 DEFAULT_MODEL = "m2unet"
+PROMPT_MODEL = "prompts"
 # Earlier releases bundled these, and studies and fine-tuned models still hold their ids.
 RETIRED_MODELS = {
     "92285faa7587e0ac": "m2unet",
@@ -57,9 +58,14 @@ def list_models() -> list[Model]:
             except LesionLabError:
                 continue
     return sorted(
-        models,
+        (model for model in models if not model.manifest.network.takes_prompts),
         key=lambda m: (not m.is_bundled, m.manifest.name != DEFAULT_MODEL, m.manifest.created),
     )
+
+
+def prompt_model() -> Model:
+    """It answers boxes and clicks for every model, and drafts nothing."""
+    return Model.at(resource("models") / PROMPT_MODEL)
 
 
 def find_model(name_or_path: str | None) -> Model:
@@ -87,9 +93,7 @@ def current_id(stored_id: str | None) -> str | None:
 
 def next_model_folder() -> Path:
     """Stays the same until a model is saved there, so an interrupted run finds its checkpoint."""
-    taken = {model.manifest.name for model in list_models()}
-    folders = (home() / "models" / f"fine-tuned-{number}" for number in count(1))
-    return next(each for each in folders if not each.exists() and each.name not in taken)
+    return _free_folder("fine-tuned")
 
 
 def rename_model(model: Model, name: str) -> None:
@@ -118,7 +122,7 @@ def export_model(model: Model, target: Path) -> None:
 
 def import_model(source: Path) -> Model:
     """Takes only the files that a model has, by their fixed names. None of them is code."""
-    models, target = list_models(), next_model_folder()
+    models, target = list_models(), _free_folder("imported")
     with replacing(target, durable=True) as staged:
         _unpack(source, staged)
         manifest = read_manifest(staged)
@@ -128,10 +132,17 @@ def import_model(source: Path) -> Model:
         for model in models:
             if model.manifest.id == manifest.id:
                 raise LesionLabError(f"You have this model already, as {model.manifest.name}.")
-            if model.manifest.name == manifest.name:
-                name = f"{manifest.name} ({manifest.id[:4]})"
-                write_manifest(staged, msgspec.structs.replace(manifest, name=name))
+        # A run that is under way will give its model the next name.
+        if manifest.name in (next_model_folder().name, *(each.manifest.name for each in models)):
+            name = f"{manifest.name} ({manifest.id[:4]})"
+            write_manifest(staged, msgspec.structs.replace(manifest, name=name))
     return Model.at(target)
+
+
+def _free_folder(prefix: str) -> Path:
+    taken = {model.manifest.name for model in list_models()}
+    folders = (home() / "models" / f"{prefix}-{number}" for number in count(1))
+    return next(each for each in folders if not each.exists() and each.name not in taken)
 
 
 def _unpack(source: Path, folder: Path) -> None:

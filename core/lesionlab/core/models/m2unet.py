@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from lesionlab.core.models.encoders import CAFormerEncoder, SwinEncoder, graft
 from lesionlab.core.models.hybrid import HybridEncoder
-from lesionlab.core.models.network import Network, NetworkOutput, with_colours
+from lesionlab.core.models.network import Network, NetworkOutput
 from lesionlab.core.models.presence import PresenceHead
 from lesionlab.core.models.spec import NetworkSpec
 
@@ -96,15 +96,20 @@ class M2UNet(Network):
         self.presence = PresenceHead(deep_widths) if spec.presence else None
 
     def forward(self, images: Tensor) -> NetworkOutput:
-        encoded = self.encoder(images)[::-1]
-        skips = [skip(feature) for skip, feature in zip(self.skips, encoded, strict=True)]
+        encoded = self.encoder(images)
+        logits = self.head(self.to_full_size(self.decode(self.skips_of(encoded))))
+        presence = self.presence(logits, encoded[:1:-1]) if self.presence else None
+        return NetworkOutput(logits, presence, encoded[2])
+
+    def skips_of(self, encoded: list[Tensor]) -> list[Tensor]:
+        """From stride 32 to 4."""
+        return [skip(level) for skip, level in zip(self.skips, reversed(encoded), strict=True)]
+
+    def decode(self, skips: list[Tensor]) -> Tensor:
         levels = [skips[0]]
         for index, step in enumerate(self.steps):
             added = skips[index + 1]
             if 0 < index <= len(self.upsamplers):
                 added = added + self.upsamplers[index - 1](levels[-2])
             levels.append(step(levels[-1], added))
-        logits = self.head(self.to_full_size(levels[3]))
-        presence = self.presence(logits, encoded[:2]) if self.presence else None
-        coarse = torch.cat([skips[1], levels[1]], 1)
-        return NetworkOutput(logits, presence, (with_colours(levels[3], images), skips[2], coarse))
+        return levels[-1]

@@ -14,7 +14,7 @@ from lesionlab.core.models.spec import NetworkSpec
 FORMAT_VERSION = 4
 MANIFEST_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
-REFINER_FILE = "clicks.safetensors"
+REFINER_FILE = "clicks.safetensors"  # nothing runs it, but it is part of earlier models' ids
 SEEN_FILE = "seen.safetensors"
 LOG_FILE = "metrics.jsonl"
 REPORT_FILE = "report.json"

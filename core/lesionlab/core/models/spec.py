@@ -3,6 +3,9 @@
 from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
+
+from lesionlab.core.models.hints import HINT_CHANNELS
 
 Width = Annotated[int, msgspec.Meta(ge=1, le=1024)]
 Depth = Annotated[int, msgspec.Meta(ge=1, le=32)]
@@ -16,7 +19,7 @@ Variant = Literal["base", "swin-unet", "swin-decoder", "multi-scale", "whole"]
 class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """The defaults give a Swin-T grafted into a MetaFormer. Format 1 models rely on them."""
 
-    architecture: Literal["m2unet", "ds-transunet"] = "m2unet"
+    architecture: Literal["m2unet", "ds-transunet", "m2unet-prompts"] = "m2unet"
     encoder_width: Width = 96
     encoder_depths: Depths = (2, 2, 6, 2)
     window: Depth | None = None  # by default size / 32, so that no stage needs padding
@@ -36,15 +39,20 @@ class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     second_depths: Depths = (2, 2, 6, 2)
     merge_width: Width | None = None  # at the first stage; by default the encoder's
 
-    def extends(self, earlier: "NetworkSpec") -> bool:
-        """Whether it is that network, at most with a presence output added."""
-        return self in (earlier, msgspec.structs.replace(earlier, presence=True))
+    def __post_init__(self) -> None:
+        if self.takes_prompts and (self.encoder != "hybrid" or self.presence):
+            raise ValueError("m2unet-prompts needs the hybrid encoder, and has no presence output")
 
     @property
-    def feature_widths(self) -> tuple[int, int, int]:
-        """Of what the network gives the click refiner, at strides 4, 8 and 16."""
-        if self.architecture == "m2unet":
-            _, coarse, middle, fine = self.decoder_widths
-            return fine + 3, middle, 2 * coarse
-        coarse, middle, fine, _ = self.decoder_widths
-        return fine + 3, middle, coarse
+    def takes_prompts(self) -> bool:
+        return self.architecture == "m2unet-prompts"
+
+    @property
+    def input_channels(self) -> int:
+        return 3 + HINT_CHANNELS * self.takes_prompts
+
+    def extends(self, earlier: "NetworkSpec") -> bool:
+        """Whether it is that network, at most with a presence output or prompts added."""
+        if self.takes_prompts and earlier.architecture == "m2unet":
+            return replace(self, architecture="m2unet", presence=earlier.presence) == earlier
+        return replace(self, presence=self.presence and earlier.presence) == earlier

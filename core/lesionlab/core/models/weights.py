@@ -9,17 +9,18 @@ from torch import Tensor, nn
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.models.ds_transunet import DSTransUNet
 from lesionlab.core.models.m2unet import M2UNet
-from lesionlab.core.models.manifest import REFINER_FILE, WEIGHTS_FILE, Manifest, check_weights
+from lesionlab.core.models.manifest import WEIGHTS_FILE, Manifest, check_weights
 from lesionlab.core.models.network import Network
-from lesionlab.core.models.refiner import ClickRefiner
+from lesionlab.core.models.prompted import PromptedM2UNet
 from lesionlab.core.models.spec import NetworkSpec, Storage
 
+ARCHITECTURES = {"m2unet": M2UNet, "ds-transunet": DSTransUNet, "m2unet-prompts": PromptedM2UNet}
 SCALE_SUFFIX = ":scale"
 MIN_QUANTISED_VALUES = 20_000  # smaller tensors save nothing and are the most sensitive
 
 
 def create_network(spec: NetworkSpec, size: int) -> Network:
-    return (M2UNet if spec.architecture == "m2unet" else DSTransUNet)(spec, size)
+    return ARCHITECTURES[spec.architecture](spec, size)
 
 
 def load_network(folder: Path, manifest: Manifest) -> Network:
@@ -27,14 +28,6 @@ def load_network(folder: Path, manifest: Manifest) -> Network:
     network = create_network(manifest.network, manifest.preprocessing.size)
     _load_weights(network, folder / WEIGHTS_FILE)
     return network
-
-
-def load_refiner(folder: Path, manifest: Manifest) -> ClickRefiner | None:
-    if not (folder / REFINER_FILE).exists():
-        return None
-    refiner = ClickRefiner(manifest.network.feature_widths)
-    _load_weights(refiner, folder / REFINER_FILE)
-    return refiner
 
 
 def save_weights(module: nn.Module, file: Path, storage: Storage) -> None:

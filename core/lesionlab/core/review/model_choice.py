@@ -9,7 +9,7 @@ from lesionlab.core.study.records import ImageRecord
 from lesionlab.core.study.study import Study
 
 MODEL, EARLIER_MODEL = "model", "earlier_model"
-TOLD = "told"
+LEARNING, TOLD = "learning", "told"
 
 
 class ModelChoice(NamedTuple):

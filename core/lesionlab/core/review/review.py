@@ -14,6 +14,7 @@ from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Box, Views
 from lesionlab.core.models.library import Model
 from lesionlab.core.review import model_choice
+from lesionlab.core.review.decisions import Decision, LatestDecisions
 from lesionlab.core.review.events import (
     ConflictFound,
     Event,
@@ -65,6 +66,7 @@ class Review:
         self._listener: Callable[[Event], object] = lambda _: None
         self._sending = threading.Lock()  # after `close`, the listener may be gone
         self._watcher = Watcher(study, self.announce_changes, self._send)
+        self._decisions = LatestDecisions(study)
         self._announced_labels: dict[int, str] = {}
         self._unsaved_drafts: set[str] = set()
         self._seen_together: Sequence[ImageRecord] = ()
@@ -86,7 +88,7 @@ class Review:
         warnings = self._study.scan(found)
         self._watcher.note_folders()
         self._watcher.look_for_colleagues()
-        self._study.take_changed()
+        self._decisions.note_changed(self._study.take_changed())
         return warnings
 
     def run_in_background(self, listener: Callable[[Event], object]) -> None:
@@ -106,8 +108,7 @@ class Review:
         self._study.refresh()
 
     def announce_changes(self) -> None:
-        if names := self._study.take_changed():
-            self._send(ImagesChanged(frozenset(names)))
+        self._announce_images()
         if self.labels != self._announced_labels:
             self._announced_labels = self.labels
             self._send(LabelsChanged())
@@ -165,9 +166,14 @@ class Review:
         return self._study.names()
 
     def records(self) -> list[ImageRecord]:
-        if self.writes.is_saved:
-            return self._study.records()
-        return [self.record(each.name) or each for each in self._study.records()]
+        is_all, saved = self.writes.is_saved, self._study.records()
+        self._decisions.start_from(saved)
+        return saved if is_all else [self.record(each.name) or each for each in saved]
+
+    def latest_decisions(self, count: int) -> list[Decision]:
+        """Those that drafts may learn from, oldest first."""
+        self._announce_images()
+        return self._decisions.latest(count)
 
     def record(self, name: str) -> ImageRecord | None:
         """With the changes that are still being saved. None if there is no such image."""
@@ -217,11 +223,17 @@ class Review:
 
     # Masks
 
-    def offer_draft(self, image: WorkingImage, draft: Draft) -> bool:
-        """Shows and stores it, unless a person has been there or it is there already."""
-        document = image.document
-        is_new = document.draft is None or document.draft.model_id != draft.model_id
-        if not (is_new and document.offer_draft(draft)):
+    def offer_draft(
+        self, image: WorkingImage, draft: Draft, mask: Mask | None = None, *, again: bool = False
+    ) -> bool:
+        """Shows and stores it, unless a person has been there.
+
+        Only with `again` does it replace an earlier draft by the same model.
+        """
+        document, earlier = image.document, image.document.draft
+        is_new = earlier is None or earlier.model_id != draft.model_id
+        is_changed = again and earlier is not None and not draft.is_like(earlier)
+        if not ((is_new or is_changed) and document.offer_draft(draft, mask)):
             return False
         source = image.source
 
@@ -368,6 +380,17 @@ class Review:
         for key, value in chosen.items():
             self._write(Write(partial(self._study.settings.set, key, value)), key=key)
 
+    @property
+    def is_learning(self) -> bool:
+        return self._study.settings.get(model_choice.LEARNING) != "off"
+
+    def set_learning(self, is_on: bool) -> None:
+        value = "on" if is_on else "off"
+        self._write(Write(partial(self._study.settings.set, model_choice.LEARNING, value)))
+
+    def has_report(self, model: Model) -> bool:
+        return self._study.report_path(model.manifest.id).exists()
+
     def read_report(self, model: Model) -> str:
         return self._study.report_path(model.manifest.id).read_text("utf-8")
 
@@ -393,6 +416,11 @@ class Review:
 
         self._study.mark_changed(write.image)
         self.writes.submit(Write(run, write.image, write.shown), key)
+
+    def _announce_images(self) -> None:
+        if names := self._study.take_changed():
+            self._decisions.note_changed(names)
+            self._send(ImagesChanged(frozenset(names)))
 
     def _tell(self, message: str) -> None:
         self._send(Notice(message))

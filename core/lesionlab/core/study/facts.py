@@ -166,6 +166,7 @@ class ImageFacts:
             split=self._split() if Kind.SPLIT in kinds else None,
             clip=frame[0] if frame else None,
             frame=now.frame,
+            learned_from=(credited.learned_from or None) if credited else None,
         )
 
     def history(self) -> list[Version]:
@@ -197,6 +198,7 @@ class ImageFacts:
                     each.author,
                     reading.model_name,
                     reading.changed,
+                    reading.learned_from,
                 )
         return list(versions.values())
 

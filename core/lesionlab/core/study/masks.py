@@ -65,7 +65,7 @@ def read_stored(
         with suppress(MissingBlobError):  # a draft can be made again
             data = store.read_blob(revision.id)
             prediction = Prediction.from_png(data, proposal.view, picture.width, picture.height)
-            draft = Draft(prediction, proposal.model_id, proposal.model_name)
+            draft = Draft(prediction, proposal.model_id, proposal.model_name, proposal.learned_from)
     mask = at_size_of(picture, read_mask(store, labels, heads[0], turn)) if reading.origin else None
     status = Status(reading.progress, reading.origin, basis.aside)
     return Stored(status, mask, draft, basis, reading.threshold or DEFAULT_THRESHOLD)
@@ -84,6 +84,7 @@ def draft_changes(
         prediction.confidence,
         prediction.view,
         picture.drawn_view,
+        draft.learned_from,
     )
     for each in image.heads(Kind.DRAFT) if as_latest else image.every(Kind.DRAFT):
         if proposal_of(each.value) == proposal:
@@ -181,4 +182,5 @@ class Saving:
             None if annotation.threshold == DEFAULT_THRESHOLD else annotation.threshold,
             from_import,
             annotation.visit,
+            (drafted.learned_from or None) if drafted else None,
         )

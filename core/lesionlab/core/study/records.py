@@ -40,6 +40,7 @@ class ImageRecord(NamedTuple):
     split: str | None = None
     clip: str | None = None
     frame: int | None = None
+    learned_from: int | None = None  # how many decisions its draft followed
 
     @property
     def state(self) -> State:
@@ -125,6 +126,7 @@ class Version(NamedTuple):
     reviewer: str
     model_name: str | None = None
     changed: float | None = None
+    learned_from: int | None = None
     of_earlier_file: bool = False
 
 

@@ -91,6 +91,7 @@ class Proposal(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     confidence: float
     view: Box
     drawn_view: Box | None = None  # the user's, when it was made
+    learned_from: int = 0
 
 
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -107,6 +108,7 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     threshold: float | None = None
     from_import: bool = False
     visit: str = ""  # the strokes of one visit show as one version
+    learned_from: int | None = None  # of its draft
 
 
 class Label(msgspec.Struct, frozen=True):

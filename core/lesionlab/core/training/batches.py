@@ -98,6 +98,15 @@ class Batches:
         images = torch.from_numpy(recipe.preprocessing.normalise(squares)).permute(0, 3, 1, 2)
         return images, torch.from_numpy(coverage)[:, None] / 255
 
+    def observe(self, logits: Tensor) -> None:
+        """Is given the network's answer to each batch."""
+
+    def for_validation(self, example: Example) -> tuple[Tensor, Pixels]:
+        """A batch of one, and its lesion coverage from 0 to 255."""
+        preprocessing = self._recipe.preprocessing
+        square, coverage = load_square(example, preprocessing, preprocessing.size)
+        return torch.from_numpy(preprocessing.normalise(square[None])).permute(0, 3, 1, 2), coverage
+
     def _augmented(self, draw: int, size: int) -> tuple[Pixels, Pixels]:
         settings, pool = self._recipe.augmentation, int(self._sources[draw])
         random = np.random.default_rng([self._recipe.schedule.seed, draw])

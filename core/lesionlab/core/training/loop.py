@@ -20,7 +20,7 @@ from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.hybrid import GlobalStages
 from lesionlab.core.models.network import Network
 from lesionlab.core.prediction import UNLIKELY
-from lesionlab.core.training.batches import Batches, Pool, load_square
+from lesionlab.core.training.batches import Batches, Pool
 from lesionlab.core.training.losses import distillation, total_loss
 from lesionlab.core.training.progress import Progress
 from lesionlab.core.training.ranks import Ranks
@@ -76,10 +76,13 @@ class Trainer:
         patience = (schedule.patience or math.inf) * schedule.validate_every
         stream = batches.stream(range(first_step, schedule.steps), self._ranks, self._device)
         while self._step < min(schedule.steps, self._best_step + patience):
-            loss = self._take_step(*next(stream))
+            loss, logits = self._take_step(*next(stream))
+            batches.observe(logits)
             scores = {}
             if self._step % schedule.validate_every == 0 or self._step == schedule.steps:
-                scores = {pool.name: self._validate(pool) for pool in pools if pool.validation}
+                scores = {
+                    pool.name: self._validate(pool, batches) for pool in pools if pool.validation
+                }
                 # Weighted by size, or a source with a few noisy images would choose the weights.
                 score = sum(scores.get(pool.name, 0) * len(pool.validation) for pool in pools)
                 if score > self._best_score or not scores:
@@ -92,7 +95,8 @@ class Trainer:
             report(Progress(self._step, schedule.steps, loss, seconds_left, scores))
         return self._best
 
-    def _take_step(self, images: Tensor, target: Tensor) -> float:
+    def _take_step(self, images: Tensor, target: Tensor) -> tuple[float, Tensor]:
+        """Returns the loss, and the network's answer."""
         schedule = self._recipe.schedule
         torch.manual_seed(schedule.seed * 1_000_003 + self._step)
         for group in self._optimiser.param_groups:
@@ -113,7 +117,7 @@ class Trainer:
         self._optimiser.zero_grad()
         self._step += 1
         self._update_average(min(schedule.averaging, self._step / (self._step + 9)))
-        return loss.item()
+        return loss.item(), output.logits.detach()
 
     @torch.no_grad()
     def _taught(self, images: Tensor) -> Tensor:
@@ -131,11 +135,10 @@ class Trainer:
         torch._foreach_lerp_(average, current, 1 - decay)
 
     @torch.no_grad()
-    def _validate(self, pool: Pool) -> float:
-        preprocessing, scores = self._recipe.preprocessing, []
+    def _validate(self, pool: Pool, batches: Batches) -> float:
+        scores = []
         for example in self._ranks.share(pool.validation):
-            square, coverage = load_square(example, preprocessing, preprocessing.size)
-            image = torch.from_numpy(preprocessing.normalise(square[None])).permute(0, 3, 1, 2)
+            image, coverage = batches.for_validation(example)
             with mixed_precision(self._device):
                 output = self._average(image.to(self._device))
             logits = F.interpolate(output.logits.float(), coverage.shape, mode="bilinear")
@@ -180,11 +183,13 @@ class Trainer:
 
 
 def _freeze(network: Network, parts: Sequence[str]) -> None:
-    try:
-        for part in parts:
-            network.get_submodule(part).requires_grad_(False)
-    except AttributeError as error:
-        raise LesionLabError(f"The recipe freezes a part that is not there: {error}") from error
+    for part in parts:
+        named = network.named_parameters()
+        parameters = [each for name, each in named if f"{name}.".startswith(f"{part}.")]
+        if not parameters:
+            raise LesionLabError(f"The recipe freezes a part that is not there: {part}")
+        for parameter in parameters:
+            parameter.requires_grad_(False)
 
 
 def _create_optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:

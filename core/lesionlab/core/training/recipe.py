@@ -77,14 +77,6 @@ class Start(Section, frozen=True):
     graft_steps: Whole = 700
 
 
-class Clicks(Section, frozen=True):
-    """Training of the click refiner. With no steps, the starting model's is kept."""
-
-    steps: Whole = 0
-    views: Count = 256
-    rate: Positive = 2e-3
-
-
 class Recipe(Section, frozen=True):
     name: str
     storage: Storage = "float16"
@@ -96,7 +88,6 @@ class Recipe(Section, frozen=True):
     augmentation: Augmentation = Augmentation()
     schedule: Schedule = Schedule()
     calibration_views: Whole = 0
-    clicks: Clicks = Clicks()
     card: dict[str, str] = {}
 
     def __post_init__(self) -> None:

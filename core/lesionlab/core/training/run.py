@@ -20,15 +20,14 @@ from lesionlab.core.io.perceptual_hash import DECODE_SIDE, Fingerprints, fingerp
 from lesionlab.core.models import manifest as layout
 from lesionlab.core.models.library import Model
 from lesionlab.core.models.network import Network
-from lesionlab.core.models.refiner import ClickRefiner
 from lesionlab.core.models.seen import read_seen, write_seen
-from lesionlab.core.models.weights import create_network, load_network, load_refiner, save_weights
+from lesionlab.core.models.weights import create_network, load_network, save_weights
 from lesionlab.core.system.parallel import map_in_order
 from lesionlab.core.training.batches import Batches, Pool
 from lesionlab.core.training.calibration import calibrate
-from lesionlab.core.training.clicks import train_refiner
 from lesionlab.core.training.loop import Trainer
 from lesionlab.core.training.progress import Progress
+from lesionlab.core.training.prompt_batches import PromptBatches
 from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe
 from lesionlab.core.training.starting import average_weights, starting_network
@@ -74,10 +73,8 @@ def train(
 ) -> Model:
     """Resumes by itself when the same run was interrupted on its way to the same `output`."""
     check_output(output)
-    recipe, parent = run.recipe, run.parent
+    recipe = run.recipe
     examples = [example for pool in run.pools for example in pool.training]
-    if recipe.clicks.steps:  # the refiner learns from the validation images too
-        examples += [example for pool in run.pools for example in pool.validation]
     inherited = [read_seen(each.folder) for each in run.models]
     # Reading every file now also finds a bad one before hours are spent.
     seen = np.vstack([*inherited, *map_in_order(_fingerprint, examples)])
@@ -85,19 +82,11 @@ def train(
         network = _train_network(run, workspace, report)
         if recipe.calibration_views:
             calibrate(network, run.pools, recipe, run.device)
-        refiner = None
-        if parent and not recipe.start.only_encoder:
-            refiner = load_refiner(parent.folder, parent.manifest)
-        if recipe.clicks.steps:
-            refiner = refiner or ClickRefiner(recipe.network.feature_widths)
-            train_refiner(refiner, network, run.pools, recipe, run.device)
         if output.exists():
             output.rmdir()
         with replacing(output, durable=True) as staged:
             staged.mkdir()
             save_weights(network, staged / layout.WEIGHTS_FILE, recipe.storage)
-            if refiner:
-                save_weights(refiner, staged / layout.REFINER_FILE, "float16")
             if (workspace / layout.LOG_FILE).exists():
                 shutil.copyfile(workspace / layout.LOG_FILE, staged / layout.LOG_FILE)
             write_seen(staged, seen)
@@ -150,7 +139,8 @@ def _train_network(run: Run, workspace: Path, report: Callable[[Progress], None]
                 stream.write(msgspec.json.encode(progress) + b"\n")
         report(progress)
 
-    batches = Batches(run.pools, recipe, max(recipe.schedule.steps, recipe.start.graft_steps))
+    kind = PromptBatches if recipe.network.takes_prompts else Batches
+    batches = kind(run.pools, recipe, max(recipe.schedule.steps, recipe.start.graft_steps))
     if len(set(run.ranks.gather([checkpoint.exists()]))) > 1:
         raise LesionLabError("To resume on several machines, the output must be a shared folder.")
     if checkpoint.exists():

@@ -13,8 +13,8 @@ from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.labels import LabelChoice
 from lesionlab.app.gui.session.session import Session
 from lesionlab.core.editing import drawing
-from lesionlab.core.editing.clicking import Click
-from lesionlab.core.editing.document import NO_CHANGE, Document
+from lesionlab.core.editing.document import NO_CHANGE, Document, Patch
+from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Point
 
 CLOSING_DISTANCE = 8  # on the screen
@@ -41,18 +41,6 @@ class ToolContext:
 
     def label(self, removes: bool) -> int:
         return 0 if removes else self.labels.active
-
-
-class SmartClick(Tool):
-    hint = "Click what is missing. Right-click what should not be there."
-
-    def __init__(self, context: ToolContext) -> None:
-        self._context = context
-
-    def press(self, point: Point, removes: bool) -> None:
-        image = self._context.session.image
-        if image and 0 <= point[0] < image.size[0] and 0 <= point[1] < image.size[1]:
-            self._context.assistant.click(Click(*point, not removes), self._context.labels.active)
 
 
 class _Dragging(Tool):
@@ -149,8 +137,11 @@ class _Tracing(Tool):
         points, label = self._points, self._label
         if not self.cancel():
             return False
-        self._context.session.change(lambda d: d.apply(drawing.polygon(d.mask, points, label)))
+        self._context.session.change(lambda d: d.apply(self._patch(d.mask, points, label)))
         return True
+
+    def _patch(self, mask: Mask, points: list[Point], label: int) -> Patch:
+        return drawing.polygon(mask, points, label)
 
     def remove_last_point(self) -> bool:
         had_points, self._points = bool(self._points), self._points[:-1]
@@ -183,15 +174,49 @@ class Lasso(_Tracing):
         self.confirm()
 
 
+class Redraw(Lasso):
+    hint = "Draw around a lesion. Your line replaces its outline."
+
+    def _patch(self, mask: Mask, points: list[Point], label: int) -> Patch:
+        return (drawing.redrawn if label else drawing.polygon)(mask, points, label)
+
+
 class Polygon(_Tracing):
-    hint = "Click each corner, then press Enter. Begin with the right button, or Alt, to remove."
+    hint = "Click each corner, and drag any to move it. Enter ends. The right button removes."
+    _held: int | None = None  # the corner under the pressed button
+    _pressed_at: Point = (0, 0)
+    _has_moved = _closes = False
 
     def press(self, point: Point, removes: bool) -> None:
-        reach = CLOSING_DISTANCE / self._context.canvas.viewport.zoom
-        if len(self._points) > 2 and math.dist(point, self._points[0]) < reach:
-            self.confirm()
+        distances = [self._on_screen(point, corner) for corner in self._points]
+        self._pressed_at, self._has_moved = point, False
+        if distances and min(distances) < CLOSING_DISTANCE:
+            self._held = distances.index(min(distances))
         else:
+            self._held = len(self._points)
             super().press(point, removes)
+        self._closes = self._held == 0 and len(self._points) > 2
+
+    def drag(self, point: Point) -> None:
+        self._has_moved |= self._on_screen(point, self._pressed_at) > CLOSING_DISTANCE / 2
+        if self._has_moved and self._held is not None and self._held < len(self._points):
+            self._points[self._held] = point
+            self._context.canvas.update()
+
+    def release(self, point: Point) -> None:
+        self.drag(point)
+        self._held = None
+        if self._closes and not self._has_moved:
+            self.confirm()
+
+    def guide(self, viewport: Viewport, pointer: Point | None) -> QPainterPath:
+        path = super().guide(viewport, pointer if self._held is None else None)
+        for corner in self._points[1:]:
+            path.addEllipse(viewport.to_widget(corner), 2, 2)
+        return path
+
+    def _on_screen(self, start: Point, end: Point) -> float:
+        return math.dist(start, end) * self._context.canvas.viewport.zoom
 
 
 class Ruler(_Tracing):

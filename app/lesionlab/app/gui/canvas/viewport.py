@@ -40,5 +40,10 @@ class Viewport:
     def to_widget(self, point: Point) -> QPointF:
         return QPointF(self.left + point[0] * self.zoom, self.top + point[1] * self.zoom)
 
+    def visible(self, widget: QSize) -> Box:
+        corners = QPointF(0, 0), QPointF(widget.width(), widget.height())
+        first, last = (Box.at(*self.to_image(corner)) for corner in corners)
+        return first.joined(last)
+
     def rectangle_of(self, box: Box) -> QRectF:
         return QRectF(self.to_widget((box.left, box.top)), self.to_widget((box.right, box.bottom)))

@@ -1,4 +1,4 @@
-"""Runs `lesionlab finetune` as a child process, so that nothing it does can harm the window."""
+"""Runs `lesionlab finetune` or `verdict` as a child process, which cannot harm the window."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -37,7 +37,14 @@ class FineTuning(QObject):
         arguments += ["--device", device]
         if thorough:
             arguments.append("--thorough")
-        program, *words = own_command("finetune", *arguments)
+        self._run("finetune", *arguments)
+
+    def judge_again(self, folders: Sequence[Path], model: Model) -> None:
+        self._output = model.folder
+        self._run("verdict", *folders, "--model", model.folder, "--for-window")
+
+    def _run(self, command: str, *arguments: object) -> None:
+        program, *words = own_command(command, *arguments)
         self._process.start(program, words)
 
     def cancel(self) -> None:

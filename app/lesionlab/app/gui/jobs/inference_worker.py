@@ -1,4 +1,4 @@
-"""The one thread that owns the model. Clicks go first, then the image on screen, then the rest."""
+"""The one thread that owns the model. The image on screen goes first."""
 
 from collections.abc import Callable, Hashable
 from typing import TypeVar
@@ -13,7 +13,7 @@ from lesionlab.core.models.library import Model
 
 Result = TypeVar("Result")
 
-CLICK, ON_SCREEN, NEARBY, BACKGROUND = range(4)
+ON_SCREEN, NEARBY, LEARNING, BACKGROUND = range(4)
 LOADED_MODELS = 2  # the chosen one, and a second opinion
 
 

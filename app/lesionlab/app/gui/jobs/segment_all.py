@@ -8,8 +8,8 @@ from PySide6.QtCore import QObject, Signal
 from lesionlab.app.gui.jobs.inference_worker import BACKGROUND, InferenceWorker
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.review.drafter import Drafter
 from lesionlab.core.review.review import Review
-from lesionlab.core.states import Draft
 from lesionlab.core.study.records import ImageRecord
 
 
@@ -17,9 +17,11 @@ class SegmentAll(QObject):
     changed = Signal()
     ended = Signal(str)
 
-    def __init__(self, review: Review, inference: InferenceWorker, parent: QObject) -> None:
+    def __init__(
+        self, review: Review, drafter: Drafter, inference: InferenceWorker, parent: QObject
+    ) -> None:
         super().__init__(parent)
-        self._review, self._inference = review, inference
+        self._review, self._drafter, self._inference = review, drafter, inference
         self._waiting: list[ImageRecord] | None = None
         self.done = self.total = 0
         self.failures: dict[str, str] = {}
@@ -28,9 +30,14 @@ class SegmentAll(QObject):
     def is_running(self) -> bool:
         return self._waiting is not None
 
-    def start(self, records: Iterable[ImageRecord]) -> None:
+    def start(self, records: Iterable[ImageRecord], *, again: bool = False) -> None:
+        """With `again`, also those that this model has drafted."""
         model_id = self._inference.model.manifest.id
-        wanted = [e for e in records if e.status.is_open_to_drafts and e.draft_model_id != model_id]
+        wanted = [
+            each
+            for each in records
+            if each.status.is_open_to_drafts and (again or each.draft_model_id != model_id)
+        ]
         self._waiting, self.done, self.total, self.failures = wanted[::-1], 0, len(wanted), {}
         self._next(self._waiting)
 
@@ -53,9 +60,7 @@ class SegmentAll(QObject):
             source = self._review.read_source(record.name, predictor.min_side)
         except LesionLabError as error:
             return str(error)
-        manifest = predictor.model.manifest
-        draft = Draft(predictor.predict(source.picture), manifest.id, manifest.name)
-        self._review.save_draft(source, draft)
+        self._review.save_draft(source, self._drafter.draft(source, predictor))
         return None
 
     def _drafted(

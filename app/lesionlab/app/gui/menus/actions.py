@@ -66,6 +66,7 @@ TOOLS = [
     _tool("brush", "Brush", "B", "brush"),
     _tool("eraser", "Eraser", "E", "eraser"),
     _tool("lasso", "Lasso", "L", "lasso"),
+    _tool("redraw", "Redraw", "W", "draw"),
     _tool("polygon", "Polygon", "P", "vector-polygon"),
     _tool("push", "Push", "O", "gesture-swipe-horizontal"),
     _tool("ruler", "Ruler", "R", "ruler"),
@@ -121,6 +122,12 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
             "Del Backspace",
         ),
         Action("keep_lesion", "Keep only this lesion", lambda w: w.editor.keep_only_lesion(), "K"),
+        Action(
+            "clear_all",
+            "Clear all",
+            lambda w: w.editor.reshape(shaping.clear),
+            "Shift+Del Shift+Backspace",
+        ),
     ],
     "&Tools": [
         *TOOLS,
@@ -232,6 +239,7 @@ TOOLBAR: list[dict[str, bool]] = [
 ]
 
 OTHER_KEYS = {
+    "Outline a lesion": "drag a box with smart click",
     "Hide the mask": "hold H",
     "Pan": "Space and drag",
     "Zoom at the pointer": "wheel",

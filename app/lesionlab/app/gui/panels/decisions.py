@@ -77,7 +77,8 @@ class DecisionsPanel(QWidget):
             elif (draft.prediction.logits > 0).any():
                 if confidence < UNSURE_BELOW:
                     title += ": look closely"
-                lines.append(f"By {draft.model_name}, confidence {confidence:.0%}.")
+                learned = " and recent decisions" if draft.learned_from else ""
+                lines.append(f"By {draft.model_name}{learned}, confidence {confidence:.0%}.")
             else:
                 title, lines = "Draft: nothing found", ["Click a missed lesion, or press N."]
         elif draft and record.model_name:

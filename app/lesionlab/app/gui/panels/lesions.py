@@ -43,13 +43,15 @@ class LesionsPanel(QWidget):
         self.rename_button = button("Rename…", self._rename)
         self.threshold = slider("Threshold of the draft", 1, 99, MIDDLE)
         self.threshold.setToolTip("To the left the draft takes in more, to the right less")
+        self.threshold_value = text_label()
+        self.threshold_value.setMinimumWidth(self.fontMetrics().horizontalAdvance("0.00 "))
         self.table = tab_focused(named(QTreeWidget(), "Lesions"))
         self.table.setRootIsDecorated(False)
         self.table.setHeaderLabels(["Lesion", "Size", "Area"])
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.details = text_label()
         form = QFormLayout()
-        form.addRow("Threshold", self.threshold)
+        form.addRow(text_label("Threshold"), row(self.threshold, self.threshold_value))
         form.addRow("Label", self.label)
         self.setLayout(
             column(form, row(self.add_button, self.rename_button), self.table, self.details)
@@ -91,9 +93,14 @@ class LesionsPanel(QWidget):
         self.threshold.setEnabled(bool(document and document.draft))
         with QSignalBlocker(self.threshold):
             self.threshold.setValue(round(100 * document.threshold) if document else MIDDLE)
+        self._show_threshold()
         self._settle.start()
 
+    def _show_threshold(self) -> None:
+        self.threshold_value.setText(f"{self.threshold.value() / 100:.2f}")
+
     def _move_threshold(self, percent: int) -> None:
+        self._show_threshold()
         document = self._editor.context.document
         if document and document.draft:
             thresholds = document.threshold, percent / 100

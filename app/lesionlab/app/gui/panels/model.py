@@ -1,14 +1,14 @@
-"""Choosing the model, and fine-tuning it: progress, verdict, use and go back."""
+"""Choosing the model, and fine-tuning it."""
 
-from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
 
-from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.finetuning import FineTuning
 from lesionlab.app.gui.panels.curve import Curve
 from lesionlab.app.gui.panels.device import DevicePanel
+from lesionlab.app.gui.panels.learning import LearningPanel
+from lesionlab.app.gui.panels.verdict import VerdictPanel
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import (
@@ -21,7 +21,6 @@ from lesionlab.app.gui.style.widgets import (
     text_label,
 )
 from lesionlab.core.finetuning.material import how_many_more
-from lesionlab.core.finetuning.verdict import read_verdict
 from lesionlab.core.models.library import Model, list_models
 from lesionlab.core.training.progress import Progress
 
@@ -31,7 +30,6 @@ class ModelPanel(QWidget):
         super().__init__()
         self._session, self._assistant, self.job = session, assistant, FineTuning(self)
         self._models: list[Model] = []
-        self._new: Model | None = None
         self._last_message = ""  # stays under the progress, since it may say why a card is not used
         self.other_folders: list[Path] = []
         self.model = choice("Model", [])
@@ -45,20 +43,16 @@ class ModelPanel(QWidget):
             Curve(),
             text_label("Fine-tuning learns from your reviewed masks."),
         )
-        self.use_button = button("Use the new model", self._use_new)
-        self.report_button = button("See the comparison", self._show_report)
-        self.device = DevicePanel(assistant)
+        self.verdict = VerdictPanel(session, assistant, self.other_folders)
+        self.device, self.learning = (
+            DevicePanel(assistant),
+            LearningPanel(session, assistant.drafts),
+        )
         self.setLayout(
             column(
-                *(self.model, self.back_button),
+                *(self.model, self.back_button, self.learning),
                 row(self.start_button, self.cancel_button, self.thorough),
-                *(
-                    self.folders_button,
-                    self.curve,
-                    self.status,
-                    self.use_button,
-                    self.report_button,
-                ),
+                *(self.folders_button, self.curve, self.status, self.verdict),
                 None,
                 self.device,
             )
@@ -81,7 +75,8 @@ class ModelPanel(QWidget):
                 shortfall or "Your latest changes are not saved yet, so fine-tuning must wait."
             )
             return
-        self._new, self.curve.points = None, []
+        self.curve.points = []
+        self.verdict.show_model(None)
         self.status.setText("Getting ready. You can go on reviewing.")
         folders = [session.review.folder, *self.other_folders]
         model, device = self._assistant.model, self._assistant.inference.device
@@ -91,7 +86,7 @@ class ModelPanel(QWidget):
     def _refresh(self) -> None:
         self._models, running = list_models(), self.job.is_running
         ids = [model.manifest.id for model in self._models]
-        current, new = self._assistant.model.manifest.id, self._new and self._new.manifest.id
+        current = self._assistant.model.manifest.id
         self.model.clear()
         self.model.addItems([model.manifest.name for model in self._models])
         self.model.setCurrentIndex(ids.index(current) if current in ids else -1)
@@ -100,12 +95,6 @@ class ModelPanel(QWidget):
             idle_only.setVisible(not running)
         self.cancel_button.setVisible(running)
         self.curve.setVisible(running)
-        self.use_button.setVisible(new in ids and new != current)
-        self.report_button.setVisible(new in ids)
-
-    def _use_new(self) -> None:
-        if self._new:
-            self._assistant.use(self._new)
 
     def _go_back(self) -> None:
         earlier = self._assistant.earlier_model_id
@@ -128,24 +117,11 @@ class ModelPanel(QWidget):
         self.status.setText(f"{done}, {left}. You can go on reviewing.\n\n{self._last_message}")
 
     def _succeeded(self, model: Model) -> None:
-        self._new = model
-        if verdict := read_verdict(model.folder):
-            self.use_button.setText(
-                "Use the new model" if verdict.recommended else "Use it all the same"
-            )
+        if verdict := self.verdict.show_model(model):
             self._ended(verdict.sentence)
-            self.status.setText("\n\n".join([verdict.sentence, *verdict.notes]))
+            self.status.clear()
 
     def _ended(self, message: str) -> None:
         self.status.setText(message)
         self._session.message.emit(message)
         self._refresh()
-
-    def _show_report(self) -> None:
-        if self._new:
-            read = partial(self._session.review.read_report, self._new)
-            self._session.worker.submit(
-                read,
-                lambda html: PageDialog("Fine-tuning", html, self).open(),
-                self._session.message.emit,
-            )

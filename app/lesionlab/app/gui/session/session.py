@@ -87,6 +87,10 @@ class Session(QObject):
     def go_to_next_to_do(self) -> None:
         self.go_to(self._next_to_do())
 
+    def following_name(self) -> str | None:
+        """Where a decision would lead."""
+        return next((record.name for record in self._upcoming(1)), None)
+
     def nearby(self) -> list[str]:
         """The current image, then those most likely to be wanted next."""
         beside = (self.listing.beside(self.current_name, offset) for offset in (1, -1, 2))
