@@ -96,6 +96,17 @@ def window(data: Path, scratch: Path) -> None:
     subprocess.run(script("window.py", scratch / "dermoscopy"), check=True)
 
 
+def review(data: Path, scratch: Path) -> None:
+    """Boxes, clicks and accepting, in the window."""
+    avx2_only = AVX2_ONLY | {"LESIONLAB_CACHE": str(scratch / "avx2-cache")}
+    for processor, held in (("as it is", {}), ("held to AVX2", avx2_only)):
+        for images in ("endoscopy", "dermoscopy"):
+            print(f"{images}, {processor}", flush=True)
+            folder = shutil.copytree(scratch / images, scratch / f"{images} {processor}")
+            command = [sys.executable, HERE / "window.py", folder, "review"]
+            subprocess.run(command, check=True, env=os.environ | held)
+
+
 def long_day(data: Path, scratch: Path) -> None:
     subprocess.run(
         [sys.executable, HERE / "window.py", scratch / "dermoscopy", "long-day"], check=True
@@ -111,6 +122,7 @@ PARTS = {
     "avx2": avx2,
     "accuracy": accuracy,
     "start-up": start_up,
+    "review": review,
     "window": window,
     "long-day": long_day,
     "growth": growth.tenfold,

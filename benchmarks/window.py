@@ -3,6 +3,7 @@
 import os
 import sys
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from PySide6.QtWidgets import QApplication
 
 from lesionlab.app.gui.application import create_application
 from lesionlab.app.gui.window import Window
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.outlines import bounds
 from lesionlab.core.review.reader import reader_name, remember_name
 
 REVIEW_PACE_SECONDS = 0.5
@@ -58,21 +61,41 @@ def is_shown(window: Window, *, drafted: bool = True) -> bool:
     return bool(image and image.has_been_painted and (image.document.draft or not drafted))
 
 
+def prompt(window: Window, start: tuple[float, float], end: tuple[float, float]) -> float:
+    """From letting go of the button until the new outline is painted."""
+    workspace = window.workspace
+    image, tool = workspace.session.image, workspace.canvas.tool
+    tool.press(start, False)
+
+    def is_painted() -> bool:
+        if workspace.assistant.prompts.is_busy:
+            image.has_been_painted = False
+        return image.has_been_painted
+
+    image.has_been_painted = False
+    return milliseconds(lambda: tool.release(end), is_painted)
+
+
 def review(window: Window) -> None:
-    workspace, steps, clicks = window.workspace, [], []
-    for _ in range(30):
+    workspace, times = window.workspace, defaultdict(list)
+    for _ in range(20):
         pause(REVIEW_PACE_SECONDS)
-        width, height = workspace.session.image.size
-        clicks.append(
-            milliseconds(
-                lambda: workspace.canvas.tool.press((0.6 * width, 0.5 * height), False),  # noqa: B023
-                lambda: not workspace.assistant.is_answering_clicks,
-            )
+        (width, height), document = workspace.session.image.size, workspace.session.image.document
+        box = bounds(document.mask) if document.mask.any() else Box(0, 0, width // 2, height // 2)
+        beside = box.left + 0.05 * box.width, box.top + 0.2 * box.height
+        times["smart click"].append(prompt(window, beside, beside))
+        pause(REVIEW_PACE_SECONDS)
+        times["box"].append(prompt(window, box[:2], box[2:]))
+        pause(REVIEW_PACE_SECONDS)
+        times["accept, to the next image with its draft"].append(
+            milliseconds(workspace.editor.accept, lambda: is_shown(window))
         )
-        pause(REVIEW_PACE_SECONDS / 2)
-        steps.append(milliseconds(lambda: workspace.session.step(1), lambda: is_shown(window)))
-    report("next image with its draft", steps)
-    report("smart click", clicks)
+    for name, each in times.items():
+        report(name, each)
+
+
+def segment_all(window: Window) -> None:
+    workspace = window.workspace
     with longest_stall("Segment all"):
         workspace.segment_all()
         wait(lambda: not workspace.assistant.segment_all.is_running)
@@ -177,10 +200,15 @@ def main(folder: Path, *parts: str) -> None:
     window.show()
     if "long-day" in parts:
         long_day(window, folder / "0.jpg")
+    elif "review" in parts:
+        window.open_folder(folder)
+        wait(lambda: is_shown(window))
+        review(window)
     else:
         window.open_folder(folder)
         wait(lambda: is_shown(window))
         review(window)
+        segment_all(window)
         fine_tune(window)
         draw(window, folder / "0.jpg")
         open_many(window, folder / "0.jpg")
