@@ -2,8 +2,9 @@ import cv2
 import numpy as np
 import pytest
 
+from lesionlab.api import load_model
 from lesionlab.core.masks.metrics import dice
-from tests.helpers import loose, make_images
+from tests.helpers import loose, make_images, picture
 
 SKIN = range(0, 16, 2)
 
@@ -38,7 +39,7 @@ def test_the_very_next_draft_follows_a_decision_and_never_changes_on_screen(user
         user.wait_for_draft()
         assert np.array_equal(user.mask, shown)
     assert user.session.image.document.draft.learned_from == 4
-    plain = user.session.image.seen.prediction.mask()
+    plain = load_model().segment(picture(8)[0]).mask
     assert dice(shown, loose(8)) > dice(plain, loose(8)) + 0.05
     assert "recent decisions" in user.workspace.decisions.details.text()
     assert "last 4 decisions" in user.workspace.model.learning.status.text()
@@ -47,7 +48,7 @@ def test_the_very_next_draft_follows_a_decision_and_never_changes_on_screen(user
     learned(user, 3)
     following = user.session.cache.get("10.png")
     user.until(lambda: following.document.draft.learned_from)
-    plain = following.seen.prediction.mask()
+    plain = load_model().segment(picture(10)[0]).mask
     user.show_tab("Model")
     user.workspace.model.learning.switch.click()
     user.until(lambda: not following.document.draft.learned_from)

@@ -26,6 +26,8 @@ from lesionlab.core.study.errors import Conflict
 from lesionlab.core.study.records import ImageRecord
 from lesionlab.core.study.revisions import Kind
 
+MAX_SHOWN = 500
+
 
 @dataclass(frozen=True)
 class Draft:
@@ -56,7 +58,8 @@ class Study:
         # What this reader has been shown of each image. A decision may replace only that.
         self._seen = {record.name: _view_of(record) for record in review.records()}
         self._known_conflicts: dict[str, object] = {}
-        self._shown: dict[str, states.Draft] = {}  # a colleague's window may draft it anew
+        # The latest drafts given, with their file's digest. A colleague may draft them anew.
+        self._shown: dict[str, tuple[str | None, states.Draft]] = {}
         self._drafter, self._is_closed = Drafter(review), False
 
     def __enter__(self) -> Self:
@@ -106,10 +109,14 @@ class Study:
         """Runs the study's model if no person has worked on the image."""
         self._seen[name] = _view_of(self._record(name))
         self._shown.pop(name, None)
-        document = self._open(name, drafted=True, again=True).document
+        image = self._open(name, drafted=True, again=True)
+        document = image.document
         if document.draft is None:
             return Draft(document.mask, None, None, None)
-        self._shown[name] = draft = document.draft
+        draft = document.draft
+        self._shown[name] = image.source.sighting.content, draft
+        if len(self._shown) > MAX_SHOWN:
+            del self._shown[next(iter(self._shown))]
         confidence, probability = draft.prediction.confidence, draft.prediction.lesion_probability
         return Draft(document.mask, draft.model_name, confidence, probability, draft.learned_from)
 
@@ -186,8 +193,9 @@ class Study:
     def _open(self, name: str, *, drafted: bool, again: bool = False) -> WorkingImage:
         with concerning(name):
             image = self._review.open_image(name, SIZE_ONLY)
-            if drafted and name in self._shown:
-                image.document.offer_draft(self._shown[name])
+            content, shown = self._shown.get(name, (None, None))
+            if drafted and shown and content == image.source.sighting.content:
+                image.document.offer_draft(shown)
             elif drafted and image.document.status.is_open_to_drafts:
                 self._draft(image, again)
         return image

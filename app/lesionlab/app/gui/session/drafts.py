@@ -11,7 +11,7 @@ from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.app.gui.session.session import Session
 from lesionlab.core.editing.history import Step
 from lesionlab.core.inference.predictor import Predictor
-from lesionlab.core.learning.learner import Learner, Lesson, Seen
+from lesionlab.core.learning.learner import Learner, Lesson
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.review.drafter import Drafter
 from lesionlab.core.states import REVIEWED, Draft, Origin, Progress
@@ -23,7 +23,6 @@ PAUSE_MS = 100  # after an edit, before it works out what accepting it would tea
 class _Made(NamedTuple):
     draft: Draft
     mask: Mask
-    seen: Seen | None
     learner: Learner
 
 
@@ -96,7 +95,7 @@ class Drafts(QObject):
         session, model_id = self._session, self._inference.model.manifest.id
         if made.draft.model_id != model_id or session.cache.get(image.name) is not image:
             return
-        image.offered_by, image.seen, image.learner = model_id, made.seen, made.learner
+        image.offered_by, image.learner = model_id, made.learner
         again = self._may_redraft(image)
         if session.review.offer_draft(image.working, made.draft, made.mask, again=again):
             image.has_been_painted = False
@@ -116,20 +115,20 @@ class Drafts(QObject):
         if not (image and record and following and self._may_redraft(following)):
             return
         document = image.document
-        if image.seen is None or document.in_gesture or record.is_reviewed:
+        if document.in_gesture or record.is_reviewed or not image.offered_by:
             return
         if record.split == HELD_OUT or not session.review.is_learning:
             return
-        lesson = Lesson.of(
-            image.seen, document.mask, is_accepted_draft=document.status.origin == Origin.MODEL
-        )
-        lessons = {Progress.NO_LESION: lesson}
-        if lesson.truth.any():
-            nothing = Lesson(image.seen, np.zeros_like(lesson.truth), is_accepted_draft=False)
-            lessons = {Progress.ACCEPTED: lesson, Progress.NO_LESION: nothing}
+        mask, is_draft = document.mask.copy(), document.status.origin == Origin.MODEL
         foreseen = _Foreseen(image, next(reversed(document.history.done), None), following, {})
 
         def work(predictor: Predictor) -> _Foreseen:
+            seen = self.drafter.see(image.source, predictor)
+            lesson = Lesson.of(seen, mask, is_accepted_draft=is_draft)
+            lessons = {Progress.NO_LESION: lesson}
+            if lesson.truth.any():
+                nothing = Lesson(seen, np.zeros_like(lesson.truth), is_accepted_draft=False)
+                lessons = {Progress.ACCEPTED: lesson, Progress.NO_LESION: nothing}
             for progress, each in lessons.items():
                 learner = self.drafter.learner.after(each)
                 foreseen.drafts[progress] = self._make(following, learner, predictor)
@@ -156,7 +155,5 @@ class Drafts(QObject):
         return None if self.drafter.learn_next(predictor) else self.drafter.learner
 
     def _make(self, image: OpenImage, learner: Learner | None, predictor: Predictor) -> _Made:
-        drafter, source = self.drafter, image.source
-        seen = drafter.see(source, predictor) if self._session.review.is_learning else None
-        draft = drafter.draft(source, predictor, learner)
-        return _Made(draft, draft.mask(), seen, learner or drafter.learner)
+        draft = self.drafter.draft(image.source, predictor, learner)
+        return _Made(draft, draft.mask(), learner or self.drafter.learner)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 
 from lesionlab.core.editing.document import Document
-from lesionlab.core.learning.learner import Learner, Seen
+from lesionlab.core.learning.learner import Learner
 from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.review.working_image import WorkingImage
@@ -20,7 +20,6 @@ class OpenImage:
     pyramid: list[Pixels]  # each level half the size of the one before
     offered_by: str | None = None  # the model whose draft the document has been offered
     learner: Learner | None = None  # and what had been learned by then
-    seen: Seen | None = None
     second_opinion: Prediction | None = None
     has_been_painted: bool = False  # the present draft has reached the screen
 
