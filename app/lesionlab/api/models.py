@@ -30,11 +30,11 @@ class Segmentation:
     @cached_property
     def mask(self) -> NDArray[np.uint8]:
         """1 on a lesion, else 0. It is empty where a lesion is unlikely."""
-        return self._prediction.mask()
+        return self._prediction.mask_without_specks()
 
     @cached_property
     def probabilities(self) -> NDArray[np.float32]:
-        """From 0 to 1. The mask is where they are over 0.5."""
+        """From 0 to 1. The mask is where they are over 0.5, but for specks."""
         return self._prediction.probabilities().astype(np.float32) / np.float32(255)
 
     @property

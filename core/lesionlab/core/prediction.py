@@ -11,7 +11,7 @@ from PIL import Image, PngImagePlugin
 
 from lesionlab.core.masks.arrays import Floats, Mask, Pixels
 from lesionlab.core.masks.geometry import Box
-from lesionlab.core.masks.outlines import bounds
+from lesionlab.core.masks.outlines import bounds, remove_specks
 
 DEFAULT_THRESHOLD = 0.5
 UNLIKELY = 0.15  # under this probability of a lesion, a draft is empty
@@ -104,6 +104,10 @@ class Prediction:
             box = box.clipped(self.view.width, self.view.height).moved(*self.view[:2])
             mask[box.slices] = self.logits_in(box) > level
         return mask
+
+    def mask_without_specks(self) -> Mask:
+        """Scaling up to a large image can pinch some off, and they would count as lesions."""
+        return remove_specks(self.mask(), MAX_SPECK_SHARE * self.view.width * self.view.height)
 
     def logits_in(self, box: Box) -> Floats:
         return self.logits_at(np.arange(box.left, box.right), np.arange(box.top, box.bottom))

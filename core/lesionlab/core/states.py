@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.metrics import dice
-from lesionlab.core.masks.outlines import remove_specks
-from lesionlab.core.prediction import MAX_SPECK_SHARE, Prediction
+from lesionlab.core.prediction import Prediction
 
 ALIKE_DICE = 0.99
 
@@ -85,6 +84,4 @@ class Draft(NamedTuple):
         )
 
     def mask(self) -> Mask:
-        """Scaling up to a large image can pinch off specks, which would count as lesions."""
-        view = self.prediction.view
-        return remove_specks(self.prediction.mask(), MAX_SPECK_SHARE * view.width * view.height)
+        return self.prediction.mask_without_specks()
