@@ -20,7 +20,6 @@ from lesionlab.core.io.frame_picking import pick_frames
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.masks.overlay import overlaid
-from lesionlab.core.states import Draft
 
 PREVIEW_SIDE = 1280
 
@@ -98,7 +97,7 @@ class VideoDialog(Dialog):
 
         def outline(predictor: Predictor) -> Pixels:
             prediction = predictor.predict(picture.with_view_from(self._session.review.views))
-            return overlaid(picture.pixels, Draft(prediction, "", "").mask(), PREVIEW_SIDE)
+            return overlaid(picture.pixels, prediction.mask_without_specks(), PREVIEW_SIDE)
 
         self._inference.ask(outline, partial(self._outlined, picture), None, ON_SCREEN, key="video")
 
