@@ -19,7 +19,8 @@ def folder(tmp_path):
 @pytest.fixture(scope="session")
 def fast_form():
     """Derived here, so that no window's wait for its first draft has to cover that too."""
-    Predictor.start(find_model(None), "cpu")
+    for name in ("m2unet", "ds-transunet"):
+        Predictor.start(find_model(name), "cpu")
     Prompter.start()
 
 
