@@ -10,7 +10,8 @@ import lesionlab.core.finetuning.finetune  # noqa: F401 (imported once, before t
 from lesionlab.app.gui.application import create_application
 from lesionlab.app.gui.window import Window
 from lesionlab.app.main import main
-from lesionlab.core.models.library import Model
+from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.models.library import Model, find_model
 from tests.gui.user import User
 from tests.helpers import SIZE
 
@@ -70,6 +71,7 @@ def training(pipe, folder, models, seed):
 
 def everything(folder, model):
     """The window drafts, takes a correction and fine-tunes; then a batch runs."""
+    Predictor.start(find_model(None), "cpu")  # on a busy machine, deriving outlasts a user's wait
     user = opened(folder)
     user.workspace.assistant.use(Model.at(model))
     user.smart_click((20, 20))
