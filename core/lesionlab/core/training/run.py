@@ -127,7 +127,7 @@ def _locked(workspace: Path) -> Iterator[Path]:
             yield workspace
     except filelock.Timeout as error:
         raise LesionLabError("Another run is already training this model.") from error
-    shutil.rmtree(root)
+    shutil.rmtree(root, ignore_errors=True)  # the model is saved, whoever still holds these
 
 
 def _train_network(run: Run, workspace: Path, report: Callable[[Progress], None]) -> Network:
