@@ -42,7 +42,9 @@ def test_a_new_task_is_learned_and_the_model_holds_nothing_of_the_images(run, tm
     assert not any(b"secret" in (model / file).read_bytes() for file in contents(model))
     assert "secret" in page.read_text("utf-8") and contents(data) == before
     scores = json.loads(run("evaluate", data, "--model", model, "--clicks", 1, "--json")[1])
-    assert min(scores["dice_by_clicks"]) > 0.8
+    assert scores["dice_by_clicks"][1] > scores["dice_by_clicks"][0] > 0.8
+    assert library.is_for_another_kind(library.Model.at(model))
+    assert not library.is_for_another_kind(library.Model.at(tiny_model))
 
 
 def test_shuffled_masks_are_not_recommended(run, tmp_path, tiny_model):

@@ -169,3 +169,11 @@ decoder_widths = [16, 16, 16, 16]
     assert run("train", tmp_path / "recipe.toml", "-o", tmp_path / "own")[0] == 0
     last = json.loads((tmp_path / "own/metrics.jsonl").read_text().splitlines()[-1])
     assert last["validation_dice"]["data"] > 0.85
+
+
+def test_on_another_kind_of_image_a_click_changes_only_its_surroundings(prompter):
+    mask = disc((120, 90), 80)
+    draft = Prediction(np.float32(12) * mask - 6, Box(0, 0, *SIZE), *SIZE)
+    patch = prompter.click(scene_of(picture(0)[0]), mask, [Click(120, 90, False)], guide=draft)
+    after = patched(mask, patch)
+    assert not after[85:95, 115:125].any() and after.sum() > 0.9 * mask.sum()

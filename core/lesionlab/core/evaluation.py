@@ -19,6 +19,7 @@ from lesionlab.core.learning.learner import Seen
 from lesionlab.core.learning.simulation import SimulatedReview
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.metrics import Scores, score
+from lesionlab.core.models.library import is_for_another_kind
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.simulated_user import SimulatedUser, boxes_around
 from lesionlab.core.study.views import with_drawn_views
@@ -61,6 +62,8 @@ class Scored:
 def score_model(
     predictor: Predictor, examples: Sequence[Example], prompting: Prompting | None = None
 ) -> Iterator[Scored]:
+    is_guide = is_for_another_kind(predictor.model)
+
     def scored(example: Example) -> Scored:
         picture, truth = example.load(predictor.min_side)
         prediction = predictor.predict(picture)
@@ -68,7 +71,7 @@ def score_model(
         if prompting is None:
             return plain
         scene = Scene.of(example.load()[0], predictor.model.manifest.preprocessing)
-        user = SimulatedUser(prompting.prompter, scene, truth)
+        user = SimulatedUser(prompting.prompter, scene, truth, prediction if is_guide else None)
         boxes = boxes_around(truth, example.name) if prompting.boxes else {}
         return replace(
             plain,

@@ -11,6 +11,7 @@ from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Box
 from lesionlab.core.masks.metrics import dice
 from lesionlab.core.masks.outlines import largest_first
+from lesionlab.core.prediction import Prediction
 
 BOX_ERROR = 0.08
 MIN_BOXED_SHARE = 0.01  # of the largest lesion: nobody would box a speck
@@ -32,6 +33,7 @@ class SimulatedUser:
     prompter: Prompter
     scene: Scene
     truth: Mask
+    guide: Prediction | None = None
 
     def dice_of_boxes(self, boxes: list[Box]) -> float:
         """Of what the boxes alone outline."""
@@ -49,7 +51,7 @@ class SimulatedUser:
         for _ in range(count):
             if click := deepest_error(mask[view.slices], self.truth[view.slices]):
                 clicks.append(click._replace(x=click.x + view.left, y=click.y + view.top))
-                patch = self.prompter.click(self.scene, mask, clicks)
+                patch = self.prompter.click(self.scene, mask, clicks, guide=self.guide)
                 mask[patch.box.slices] = patch.values
             dices.append(dice(mask, self.truth))
         return dices

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lesionlab.core.editing.clicking import Answer, Click, sampled
+from lesionlab.core.editing.clicking import WORK_SIDE, Answer, Click, sampled
 from lesionlab.core.editing.document import NO_CHANGE, Patch
 from lesionlab.core.editing.shaping import lesion_at, relabel, replace, without_drafted
 from lesionlab.core.errors import LesionLabError
@@ -16,7 +16,7 @@ from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Floats, Mask, Pixels
 from lesionlab.core.masks.geometry import NOWHERE, Box
 from lesionlab.core.masks.outlines import Lesion, bounds, largest_first, lesions_of, without_holes
-from lesionlab.core.models.hints import encode_hints, focus_on
+from lesionlab.core.models.hints import bump, encode_hints, focus_on
 from lesionlab.core.models.library import Model, prompt_model
 from lesionlab.core.models.preprocessing import Preprocessing, to_square
 from lesionlab.core.prediction import Prediction
@@ -29,6 +29,7 @@ MIN_OUTLINED_PIXELS = 4
 MAP_SIDE = 256
 GROWING_REACH = 0.6  # a click further from a lesion than this share of its size finds another
 MIDDLE_DEPTH = 0.9  # of the greatest distance from a lesion's outline
+BEND_WIDTH, BENT_LOGIT, MAX_GUIDE_LOGIT = 0.08, 2.0, 6.0
 MAX_LOOKS = 2
 CLOSER_SHARE = 0.4  # it looks again if this share of the area would do
 SAMPLES_PER_PIXEL = 3
@@ -105,14 +106,20 @@ class Prompter:
         clicks: Sequence[Click],
         label: int = 1,
         visible: Box | None = None,
+        guide: Prediction | None = None,
     ) -> Patch:
-        """Answers the last of `clicks`. `visible` is the part of the image that is on screen."""
+        """Answers the last of `clicks`. `visible` is the part of the image that is on screen.
+
+        `guide` is a draft by a model that knows this kind of image, where the network does not.
+        """
         click, view = clicks[-1], scene.view
         if click.pixel.within(view).is_empty:
             raise LesionLabError(OUTSIDE_VIEW)
         if not click.adds and click.holds_in(mask):
             return NO_CHANGE
         clicks = [each for each in clicks[:-1] if each.pixel != click.pixel] + [click]
+        if guide:
+            return Answer(mask, _bent(guide, click), clicks).patch(label)
         if not click.adds and (whole := _struck_lesion(mask, clicks)):
             return relabel(mask, whole, 0)
         lesion = _lesion_near(mask, click, view)
@@ -150,6 +157,14 @@ def _covering(box: Box, focus: Box, size: int) -> Mask:
 
 def _flipped(array: Floats, code: int | None) -> Floats:
     return array if code is None else np.asarray(cv2.flip(array, code))
+
+
+def _bent(draft: Prediction, click: Click) -> Prediction:
+    """With its threshold moved around the click, until that spot has changed sides."""
+    logits = cv2.resize(draft.logits, (WORK_SIDE,) * 2).clip(-MAX_GUIDE_LOGIT, MAX_GUIDE_LOGIT)
+    around, sign = bump(click, draft.view, WORK_SIDE, BEND_WIDTH), 1 if click.adds else -1
+    logits += sign * max(0, BENT_LOGIT - sign * logits.flat[around.argmax()]) * around
+    return Prediction(logits, draft.view, draft.width, draft.height)
 
 
 def _struck_lesion(mask: Mask, clicks: Sequence[Click]) -> Lesion | None:

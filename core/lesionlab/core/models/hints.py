@@ -42,11 +42,11 @@ def encode_hints(
     for click in clicks:
         first = 2 if click.adds else 2 + len(CLICK_WIDTHS)
         for channel, width in enumerate(CLICK_WIDTHS, first):
-            np.maximum(hints[channel], _bump(click, focus, size, width), out=hints[channel])
+            np.maximum(hints[channel], bump(click, focus, size, width), out=hints[channel])
     return hints.transpose(1, 2, 0)
 
 
-def _bump(click: Click, focus: Box, size: int, width: float) -> Floats:
+def bump(click: Click, focus: Box, size: int, width: float) -> Floats:
     centres = (np.arange(size, dtype=np.float32) + 0.5) / size
     places = (click.x - focus.left) / focus.width, (click.y - focus.top) / focus.height
     # Capped, since products of denormal numbers are very slow.

@@ -63,6 +63,21 @@ def list_models() -> list[Model]:
     )
 
 
+class _Report(msgspec.Struct):
+    new_kind_of_image: bool = False
+
+
+def is_for_another_kind(model: Model) -> bool:
+    """Whether it, or an ancestor on this computer, was fine-tuned on neither polyps nor skin."""
+    ancestors = [each for each in list_models() if each.manifest.id in model.manifest.lineage]
+    for each in (model, *ancestors):
+        with suppress(OSError, msgspec.DecodeError):
+            data = (each.folder / layout.REPORT_FILE).read_bytes()
+            if msgspec.json.decode(data, type=_Report).new_kind_of_image:
+                return True
+    return False
+
+
 def prompt_model() -> Model:
     """It answers boxes and clicks for every model, and drafts nothing."""
     return Model.at(resource("models") / PROMPT_MODEL)

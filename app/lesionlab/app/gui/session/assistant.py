@@ -28,7 +28,7 @@ class Assistant(QObject):
         self.problem: str | None = None
         self.drafts = drafts = Drafts(session, self.inference)
         self.segment_all = SegmentAll(session.review, drafts.drafter, self.inference, self)
-        self.prompts = Prompts(session, lambda: self.model.manifest.preprocessing)
+        self.prompts = Prompts(session, lambda: self.model)
         drafts.answered.connect(self._drafted)
         drafts.replaced.connect(self.prompts.mask_changed)
         drafts.failed.connect(self._failed)

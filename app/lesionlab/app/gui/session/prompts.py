@@ -17,7 +17,7 @@ from lesionlab.core.editing.document import Patch
 from lesionlab.core.inference.prompter import Prompter, Scene
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Box
-from lesionlab.core.models.preprocessing import Preprocessing
+from lesionlab.core.models.library import Model, is_for_another_kind
 
 Prompt = tuple[Click | Box, int, Box | None]  # with its label, and what was on screen
 
@@ -25,12 +25,12 @@ Prompt = tuple[Click | Box, int, Box | None]  # with its label, and what was on 
 class Prompts(QObject):
     marks_changed = Signal()
 
-    def __init__(self, session: Session, preprocessing: Callable[[], Preprocessing]) -> None:
+    def __init__(self, session: Session, model: Callable[[], Model]) -> None:
         super().__init__(session)
-        self._session, self._preprocessing = session, preprocessing
+        self._session, self._model = session, model
         self._worker = WorkerThread(self)
         self._prompter: Prompter | None = None  # these two belong to the worker
-        self._scene: tuple[object, Scene] | None = None
+        self._scene: tuple[object, Scene, bool] | None = None
         self._waiting: deque[Prompt] = deque()  # the first is being answered
         self._clicks: list[Click] = []
         self._epoch = 0  # goes up whenever the mask on screen changes other than by a prompt
@@ -78,7 +78,7 @@ class Prompts(QObject):
 
     def _send(self) -> None:
         if image := self._session.image:
-            state = image, image.document.mask.copy(), list(self._clicks), self._preprocessing()
+            state = image, image.document.mask.copy(), list(self._clicks), self._model()
             work = partial(self._answer, *state, self._waiting[0])
             self._worker.submit(work, partial(self._answered, self._epoch), self._failed)
 
@@ -113,15 +113,17 @@ class Prompts(QObject):
         image: OpenImage,
         mask: Mask,
         clicks: list[Click],
-        preprocessing: Preprocessing,
+        model: Model,
         prompt: Prompt,
     ) -> Patch:
-        if self._scene is None or self._scene[0] != (image, preprocessing):
-            self._scene = (image, preprocessing), Scene.of(image.source.picture, preprocessing)
-        (gesture, label, visible), scene = prompt, self._scene[1]
+        if self._scene is None or self._scene[0] != (image, model.manifest.id):
+            scene = Scene.of(image.source.picture, model.manifest.preprocessing)
+            self._scene = (image, model.manifest.id), scene, is_for_another_kind(model)
+        (gesture, label, visible), (_, scene, is_guide) = prompt, self._scene
+        draft = image.document.draft
+        drafted = draft.prediction if draft else None
         if isinstance(gesture, Box):
-            draft = image.document.draft
-            return self._started().box(
-                scene, mask, gesture, label, draft.prediction if draft else None
-            )
-        return self._started().click(scene, mask, [*clicks, gesture], label, visible)
+            return self._started().box(scene, mask, gesture, label, drafted)
+        is_own = draft is not None and draft.model_id == model.manifest.id
+        guide = drafted if is_guide and is_own else None
+        return self._started().click(scene, mask, [*clicks, gesture], label, visible, guide)
