@@ -14,14 +14,14 @@ from lesionlab.core.learning.cues import GRID, Cues, cues_of
 from lesionlab.core.learning.matching import Appearance, Marked, match
 from lesionlab.core.masks.arrays import Floats, Mask
 from lesionlab.core.masks.metrics import dice
-from lesionlab.core.prediction import Prediction, as_stored, sigmoid, without_specks
+from lesionlab.core.prediction import Prediction, as_stored, without_specks
 
 MAX_LESSONS = 48
 GOOD_ENOUGH = 0.95  # the Dice that an accepted draft is taken to have
 LEAD_DECAY = 0.97
 SCORED_SIDE = 2 * GRID
 MIN_PEAK = 1.0  # a logit: where presence decides, the outline always offers something
-MAX_PRESENCE_LOGIT = 6.0
+MAX_PRESENCE_LOGIT, MAX_SHIFT = 6.0, 20.0
 
 
 @dataclass(frozen=True)
@@ -114,7 +114,7 @@ class Learner:
             raising, lowering = self.presence_weights
             shift = max(0, float(cues.for_lesion @ raising))
             shift += min(0, float(cues.against_lesion @ lowering))
-            probability = float(sigmoid(_logit(probability) + shift))
+            probability = 1 / (1 + math.exp(-_logit(probability) - max(shift, -MAX_SHIFT)))
         return replace(plain, outline=outline, lesion_probability=probability)
 
 

@@ -23,7 +23,8 @@ class SmartClick(Tool):
         self._context, self._prompts = context, context.assistant.prompts
         self._start: Point | None = None
         self._removes = False
-        self._prompts.marks_changed.connect(context.canvas.update)
+        self._marked: set[Click | Box] = set()
+        self._prompts.marks_changed.connect(self._repaint_marks)
 
     def press(self, point: Point, removes: bool) -> None:
         self._start, self._removes = point, removes
@@ -39,7 +40,7 @@ class SmartClick(Tool):
                 context.session.change(lambda d: d.apply(shaping.clear(d.mask, box)))
             elif not box.is_empty:
                 self._prompts.ask(box, context.labels.active, None)
-            canvas.update()
+            canvas.repaint_box(_spanning(start, point))
         elif 0 <= start[0] < image.size[0] and 0 <= start[1] < image.size[1]:
             visible = canvas.viewport.visible(canvas.size())
             self._prompts.ask(Click(*start, not self._removes), context.labels.active, visible)
@@ -73,6 +74,12 @@ class SmartClick(Tool):
         for mark in self._prompts.marks:
             if isinstance(mark, Click):
                 _draw_mark(painter, viewport.to_widget((mark.x, mark.y)), mark.adds)
+
+    def _repaint_marks(self) -> None:
+        """Painting the whole image would take a core from the network while it answers."""
+        before, self._marked = self._marked, set(self._prompts.marks)
+        for mark in before ^ self._marked:
+            self._context.canvas.repaint_box(mark.pixel if isinstance(mark, Click) else mark)
 
     def _is_box(self, start: Point, end: Point) -> bool:
         """A click made with a moving hand is long in one direction only."""

@@ -155,5 +155,7 @@ class Drafts(QObject):
         return None if self.drafter.learn_next(predictor) else self.drafter.learner
 
     def _make(self, image: OpenImage, learner: Learner | None, predictor: Predictor) -> _Made:
+        if self._session.review.is_learning and image.name != self._session.current_name:
+            self.drafter.see(image.source, predictor)  # one pass serves its draft and its lesson
         draft = self.drafter.draft(image.source, predictor, learner)
         return _Made(draft, draft.mask(), learner or self.drafter.learner)
