@@ -257,6 +257,28 @@ def test_small_numbers_keep_their_digits(run, tmp_path):
     assert float(row["area_mm2"]) == pytest.approx(int(row["area_px"]) * 1e-8, rel=1e-5)
 
 
+def test_a_video_lists_its_appearances_without_flickers(run, tiny_model, tmp_path):
+    lesion, other, nothing = (
+        picture(0)[0],
+        picture(2)[0],
+        np.full_like(picture(0)[0], (222, 180, 160)),
+    )
+    script = "..LLLL.LL.......O.......OOO."
+    frames = [{"L": lesion, "O": other, ".": nothing}[each] for each in script]
+    video, out = make_video(tmp_path / "a.avi", frames, "FFV1"), tmp_path / "out"
+    assert run("segment", video, "-o", out, "--model", tiny_model)[0] == 0
+    assert [row["lesions"] for row in read_csv(out / "results.csv")] == [
+        str(int(each != ".")) for each in script
+    ]
+    columns = "image", "lesion", "first_frame", "last_frame", "first_time", "last_time"
+    rows = read_csv(out / "appearances.csv")
+    assert [[row[each] for each in columns] for row in rows] == [
+        ["a.avi", "1", "2", "8", "0.2", "0.8"],
+        ["a.avi", "2", "24", "26", "2.4", "2.6"],
+    ]
+    assert [script[int(row["best_frame"])] for row in rows] == ["L", "O"]
+
+
 def test_a_video_gives_a_mask_for_each_frame_and_an_overlay_video(run, tmp_path):
     frames = [picture(seed, (256, 192)) for seed in range(3)]
     video, out = make_video(tmp_path / "检查.mp4", [frame for frame, _ in frames]), tmp_path / "out"

@@ -2,6 +2,7 @@
 
 from lesionlab.api.models import Model, Segmentation, load_model
 from lesionlab.api.studies import Draft, Study, Version, open_study
+from lesionlab.api.tracking import Tracked
 from lesionlab.core.errors import LesionLabError as Error
 from lesionlab.core.states import State
 from lesionlab.core.study.errors import Conflict
@@ -14,6 +15,7 @@ __all__ = [
     "Segmentation",
     "State",
     "Study",
+    "Tracked",
     "Version",
     "load_model",
     "open_study",

@@ -1,24 +1,28 @@
 """Models, for scripts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lesionlab.api.tracking import Tracked, track
 from lesionlab.core.errors import LesionLabError, concerning
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.inference.prompter import Prompter, Scene
-from lesionlab.core.io.images import load_picture
+from lesionlab.core.io.clips import Stills, open_clip
+from lesionlab.core.io.images import SIZE_ONLY, load_picture
 from lesionlab.core.io.picture import Picture, check_size
-from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.geometry import Box, Views
 from lesionlab.core.models.library import find_model
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.study.views import ViewFinder
 
 PathLike = str | os.PathLike[str]
+Image = PathLike | NDArray[np.uint8]
 
 
 class Segmentation:
@@ -56,9 +60,7 @@ class Model:
     def name(self) -> str:
         return self._predictor.model.manifest.name
 
-    def segment(
-        self, image: PathLike | NDArray[np.uint8], *, box: Sequence[float] | None = None
-    ) -> Segmentation:
+    def segment(self, image: Image, *, box: Sequence[float] | None = None) -> Segmentation:
         """`image` is a file, or an RGB array of uint8 with the shape (height, width, 3).
 
         With a `box` of (left, top, right, bottom), it outlines the one thing in that box.
@@ -76,6 +78,22 @@ class Model:
         scene = Scene.of(picture, self._predictor.model.manifest.preprocessing)
         return Segmentation(self._prompter.outline(scene, inside))
 
+    def track(
+        self, video: PathLike | Iterable[Image], masks: Mapping[int, NDArray[Any]]
+    ) -> list[Tracked]:
+        """Follows the lesions of `masks`, which are by frame number, through all the frames.
+
+        `video` is a file, or its frames as files or RGB arrays. Each value in a mask is a lesion.
+        """
+        views: Views = {}
+        if isinstance(video, str | os.PathLike):
+            with concerning(os.fspath(video)):
+                clip, views = open_clip(Path(video)), ViewFinder().for_file(Path(video))
+        else:
+            clip = _stills(list(video))
+        with clip:
+            return track(self._predictor, self._prompter, clip, masks, views)
+
     @cached_property
     def _prompter(self) -> Prompter:
         return Prompter.start()
@@ -85,6 +103,20 @@ def load_model(name_or_path: PathLike | None = None, *, device: str = "auto") ->
     """The default model, or one by its name or its folder."""
     model = find_model(None if name_or_path is None else os.fspath(name_or_path))
     return Model(Predictor.start(model, device))
+
+
+def _stills(images: list[Image]) -> Stills:
+    def load(index: int, min_side: int | None = None) -> Picture:
+        image = images[index]
+        if not isinstance(image, str | os.PathLike):
+            return _picture_of(np.asarray(image))
+        with concerning(os.fspath(image)):
+            return load_picture(Path(image), min_side)
+
+    pictures = (load(index, SIZE_ONLY) for index in range(len(images)))
+    if len({(each.width, each.height) for each in pictures}) > 1:
+        raise LesionLabError("The frames must all have one size.")
+    return Stills(len(images), load)
 
 
 def _box_in(picture: Picture, edges: Sequence[float]) -> Box:

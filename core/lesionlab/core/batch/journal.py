@@ -28,6 +28,8 @@ class Record:
     lesions: list[dict[str, object]] = field(default_factory=list)
     frames: int | None = None  # how many the clip has
     lesion_probability: float | None = None
+    seconds: float | None = None  # these two are a frame's: its time, and where its lesions are
+    boxes: list[list[int]] = field(default_factory=list)
 
     @property
     def is_ok(self) -> bool:

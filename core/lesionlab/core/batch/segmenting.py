@@ -13,7 +13,7 @@ from typing import TypeVar
 from lesionlab.core.batch.claims import claim
 from lesionlab.core.batch.journal import Journal, Record, append
 from lesionlab.core.batch.outputs import Outputs
-from lesionlab.core.batch.tables import write_tables
+from lesionlab.core.batch.tables import TABLES, write_tables
 from lesionlab.core.batch.workers import Worker, own_device
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.predictor import Predictor
@@ -31,12 +31,13 @@ from lesionlab.core.io.names import (
 )
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.measurements import measure
+from lesionlab.core.masks.outlines import largest_first
 from lesionlab.core.models.library import Model
 from lesionlab.core.states import Draft
 from lesionlab.core.study.views import ViewFinder
 from lesionlab.core.system.parallel import map_in_order
 
-OUR_NAMES = ("masks", "overlays", "probabilities", "results.csv", "lesions.csv")
+OUR_NAMES = ("masks", "overlays", "probabilities", *TABLES)
 
 Same = TypeVar("Same")
 Job = Callable[[], tuple[Record, bool]]  # the record, and whether it is new
@@ -99,7 +100,7 @@ class Batch:
                     f"Choose another folder{way}."
                 )
             if others:  # until the new table is ready, none is better than a false one
-                for table in ("results.csv", "lesions.csv"):
+                for table in TABLES:
                     (folder / table).unlink(missing_ok=True)
             with (folder / JOURNAL_FOLDER / f"{settings.worker.rank}.jsonl").open("ab") as stream:
                 jobs, for_gpu = self._jobs(journal), not means_cpu(settings.device)
@@ -151,7 +152,7 @@ class Batch:
             if not len(clip):
                 yield partial(_failed, whole, "The video has no frames.")
             for index in range(len(clip)):
-                blank = replace(whole, frame=index, frames=len(clip))
+                blank = replace(whole, frame=index, frames=len(clip), seconds=clip.seconds(index))
                 stem = without_suffix(frame_name(whole.image, index))
                 files = self._outputs.names(stem, is_frame=True)
                 if settled := self._settled(blank, files, journal):
@@ -194,7 +195,7 @@ class Batch:
         if (
             earlier.is_ok
             and (earlier.stamp, earlier.model_id) == (blank.stamp, blank.model_id)
-            and earlier.frames == blank.frames
+            and (earlier.frames, earlier.seconds) == (blank.frames, blank.seconds)
             and all(
                 f in earlier.files and (self._outputs.folder / f).exists() for f in files.values()
             )
@@ -230,7 +231,8 @@ class Batch:
         done = replace(blank, mask=files["masks"], mask_checksum=checksum, files=[*files.values()])
         probability, confidence = prediction.lesion_probability, prediction.confidence
         done = replace(done, lesion_probability=probability, confidence=confidence)
-        return replace(done, lesions=lesions), True
+        boxes = [] if blank.frame is None else [list(each.box) for each in largest_first(mask)]
+        return replace(done, lesions=lesions, boxes=boxes), True
 
     def _write_videos(self, changed: set[str]) -> None:
         with closing(Journal(self._outputs.folder)) as journal:

@@ -1,13 +1,15 @@
-"""`results.csv` and `lesions.csv`, made from the journal."""
+"""`results.csv`, `lesions.csv` and `appearances.csv`, made from the journal."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from lesionlab.core.batch.appearances import APPEARANCE_COLUMNS, appearances
 from lesionlab.core.batch.journal import Journal, Record, total_size
-from lesionlab.core.io.tables import writing_table
+from lesionlab.core.io.tables import write_table, writing_table
 from lesionlab.core.masks import measurements
 
+TABLES = ("results.csv", "lesions.csv", "appearances.csv")
 RESULT_COLUMNS = (
     "image",
     "mask",
@@ -41,9 +43,21 @@ def write_tables(
                     failures += not record.is_ok
                     for lesion in record.lesions:
                         write_lesion({"image": record.image, "frame": record.frame, **lesion})
+            _write_appearances(output / "appearances.csv", journal, names)
         # Otherwise another worker's newer table may just have been replaced.
         if total_size(output) == size:
             return failures
+
+
+def _write_appearances(path: Path, journal: Journal, names: Sequence[str]) -> None:
+    clips = [name for name in names if journal.get((name, 0))]
+    if clips or path.exists():
+        rows = (
+            {"image": name, "lesion": lesion, **each.as_row()}
+            for name in clips
+            for lesion, each in enumerate(appearances(filter(None, _records(journal, [name]))), 1)
+        )
+        write_table(path, APPEARANCE_COLUMNS, rows, "utf-8")
 
 
 def _records(journal: Journal, names: Sequence[str]) -> Iterator[Record | None]:

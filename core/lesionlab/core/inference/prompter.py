@@ -87,6 +87,12 @@ class Prompter:
         logits = np.where(inside == (logits > 0), logits, np.where(inside, 1, -1).astype("f"))
         return Prediction(logits, focus, scene.width, scene.height)
 
+    def glance(self, scene: Scene, box: Box) -> Prediction:
+        """The network's own answer to a box, from one look."""
+        focus = focus_on(box, scene.view, BOX_MARGIN)
+        logits = self._look(self._inputs(scene, focus, box, None, []))
+        return Prediction(logits, focus, scene.width, scene.height)
+
     def box(
         self, scene: Scene, mask: Mask, box: Box, label: int, draft: Prediction | None
     ) -> Patch:

@@ -1,7 +1,7 @@
 """Videos and multi-frame DICOM. A frame's number is its place in playing order, from 0."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -36,6 +36,10 @@ class Clip(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def seconds(self, index: int) -> float:
+        """When the frame is shown, from the first one."""
+        return index / self.frame_rate
+
     def frames(self) -> Iterator[Picture]:
         return (self.frame(index) for index in range(len(self)))
 
@@ -44,6 +48,22 @@ class Clip(ABC):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+class Stills(Clip):
+    """Pictures of one size, as the frames of a clip."""
+
+    def __init__(self, count: int, load: Callable[[int], Picture]) -> None:
+        self._count, self._load = count, load
+
+    def __len__(self) -> int:
+        return self._count
+
+    def frame(self, index: int) -> Picture:
+        return self._load(index)
+
+    def close(self) -> None:
+        """Nothing stays open."""
 
 
 def is_clip(path: Path) -> bool:
@@ -133,6 +153,11 @@ class _Video(Clip):
         deinterlace(pixels.swapaxes(0, 1) if self._is_sideways else pixels)
         picture = replace(Picture.of(pixels), mm_per_pixel=self._spacing, patient=self._patient)
         return picture.with_square_pixels(self._pixel_shape)
+
+    def seconds(self, index: int) -> float:
+        if isinstance(self._frames, TimedFrames):  # its rate may vary
+            return self._frames.seconds(index)
+        return super().seconds(index)
 
     def close(self) -> None:
         self._capture.close()

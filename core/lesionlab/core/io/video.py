@@ -104,6 +104,9 @@ class TimedFrames:
         self._position = -1
         return self._go_on_to(index)
 
+    def seconds(self, index: int) -> float:
+        return (self._instants[index] - self._instants[0]) / 1000
+
     def decodes_as_listed(self) -> bool:
         """Trimming, packed frames and guessed times all show at one end or the other."""
         first = range(min(FRAMES_TO_CHECK, len(self)))
