@@ -61,7 +61,7 @@ class Reader:
 
     def edit(self, name):
         label = self.random.choice(["lesion", "polyp", f"by {self.name}"])
-        self.review.add_label(label)
+        self.review.setup.add_label(label)
         self.wait()
         mask = np.zeros(SIZE[::-1], np.uint8)
         value = next(key for key, each in self.review.labels.items() if each == label)

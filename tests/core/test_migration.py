@@ -84,7 +84,7 @@ def test_every_revision_is_kept_and_a_backup_comes_first(old, run):
     assert study.record("1.png").is_reviewed
     (backup,) = list_backups(old.parent)
     with editing(old) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (2,)
+        assert db.execute("PRAGMA user_version").fetchone() == (3,)
     kept = shutil.copy(backup.path, old.parent.parent / "study.sqlite")
     with editing(kept.parent) as db:
         assert list(db.iterdump()) == before

@@ -218,7 +218,7 @@ def test_a_draft_never_replaces_a_persons_mask(study):
 
 def test_a_study_of_a_newer_format_is_left_untouched(study):
     with closing(sqlite3.connect(study.folder / ".lesionlab/study.sqlite")) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (2,)  # which 0.3.0 refuses,
+        assert db.execute("PRAGMA user_version").fetchone() == (3,)  # which 0.3.0 refuses,
         assert db.execute("SELECT 1 FROM sqlite_master").fetchone()  # unless there is no table
         db.execute("PRAGMA user_version = 99")
     before = contents(study.folder)

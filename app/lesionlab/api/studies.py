@@ -1,7 +1,7 @@
 """Studies, for scripts. It is the window's own review, without a window."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +15,11 @@ from lesionlab.core import states
 from lesionlab.core.editing.document import Document, EmptyMaskError, Patch
 from lesionlab.core.errors import LesionLabError, concerning
 from lesionlab.core.exchange.exporting import ExportOptions
+from lesionlab.core.fields import Scope, Value, by_name, field_named
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.io.images import SIZE_ONLY
 from lesionlab.core.io.masks import check_fits
+from lesionlab.core.masks.objects import inside_of
 from lesionlab.core.review.drafter import Drafter
 from lesionlab.core.review.review import Review
 from lesionlab.core.review.working_image import WorkingImage
@@ -137,14 +139,43 @@ class Study:
             if each.origin and not each.of_earlier_file
         ]
 
-    def accept(self, name: str, mask: NDArray[Any] | None = None) -> None:
-        """Accepts the draft, or `mask` in its place. May raise `Conflict`."""
+    def fields(self, name: str, lesion: int | None = None) -> dict[str, Value]:
+        """The values of the image's own fields, or of one lesion's, by the fields' names."""
+        self._seen[name] = _view_of(self._record(name))
+        document = self._open(name, drafted=False).document
+        own = [each.fields for each in document.lesions if each.number == lesion]
+        if lesion is not None and not own:
+            raise LesionLabError(f"{name} has no lesion {lesion}.")
+        return by_name(self._review.setup.fields, own[0] if own else document.findings.fields)
+
+    def lesions(self, name: str) -> dict[int, NDArray[np.bool_]]:
+        """Where each lesion is, by the number that the window and the tables give it."""
+        self._seen[name] = _view_of(self._record(name))
+        document = self._open(name, drafted=False).document
+        whole = Patch.whole(document.mask).box
+        return {each.number: inside_of(each.region, whole) > 0 for each in document.lesions}
+
+    def fill(
+        self, name: str, values: Mapping[str, Value | None], lesion: int | None = None
+    ) -> None:
+        """Sets fields by their names; None empties one. May raise `Conflict`."""
+        self._decide(name, lambda document: self._fill(document, values, lesion), drafted=False)
+
+    def accept(
+        self,
+        name: str,
+        mask: NDArray[Any] | None = None,
+        *,
+        fields: Mapping[str, Value] | None = None,
+    ) -> None:
+        """Accepts the draft, or `mask` in its place, with any `fields`. May raise `Conflict`."""
 
         def accept(document: Document) -> bool:
             is_changed = False
             if mask is not None:
                 values = self._as_labels(np.asarray(mask), document.mask)
                 is_changed = document.apply(Patch.whole(values))
+            is_changed |= self._fill(document, fields or {}, None)
             return document.accept() or is_changed
 
         try:
@@ -165,9 +196,13 @@ class Study:
         images: bool = False,
         anonymise: bool = False,
         overwrite: bool = False,
+        reader: str | None = None,
     ) -> list[str]:
         """As `lesionlab export` does. Returns the lines that it prints."""
-        options = ExportOptions(format_name, Path(output), unreviewed, images, anonymise, overwrite)
+        options = ExportOptions(
+            format_name, Path(output), unreviewed, images, anonymise, overwrite, reader
+        )
+        self._review.refresh()
         result = self._review.transfers.export(options, lambda *_: None)
         if result.failures:
             raise LesionLabError("\n".join(result.lines))
@@ -194,11 +229,22 @@ class Study:
         with concerning(name):
             image = self._review.open_image(name, SIZE_ONLY)
             content, shown = self._shown.get(name, (None, None))
-            if drafted and shown and content == image.source.sighting.content:
+            if (
+                drafted
+                and shown
+                and self._may_draft(name)
+                and content == image.source.sighting.content
+            ):
                 image.document.offer_draft(shown)
-            elif drafted and image.document.status.is_open_to_drafts:
+            elif drafted and image.document.status.is_open_to_drafts and self._may_draft(name):
                 self._draft(image, again)
         return image
+
+    def _may_draft(self, name: str) -> bool:
+        review = self._review
+        return review.gets_help(name) and review.may_draft(
+            self._record(name), self._predictor.model
+        )
 
     def _draft(self, image: WorkingImage, again: bool) -> None:
         predictor, drafter, stored = self._predictor, self._drafter, image.document.draft
@@ -234,6 +280,21 @@ class Study:
         self._seen[name] = _view_of(self._review.record(name) or record)
         self._shown.pop(name, None)
 
+    def _fill(
+        self, document: Document, values: Mapping[str, Value | None], lesion: int | None
+    ) -> bool:
+        is_changed = False
+        for key, value in values.items():
+            if (field := field_named(document.fields, key)) is None:
+                raise LesionLabError(f"The study has no field {key!r}.")
+            if field.scope == Scope.LESION and lesion is None:
+                if len(document.lesions) != 1:
+                    raise LesionLabError(f"Say which lesion {field.name} is for, with fill().")
+                lesion = document.lesions[0].number
+            parsed = None if value is None else field.parse(str(value))
+            is_changed |= document.set_value(field, parsed, lesion)
+        return is_changed
+
     def _as_labels(self, mask: NDArray[Any], like: NDArray[np.uint8]) -> NDArray[np.uint8]:
         if mask.ndim != 2 or mask.dtype.kind not in "biuf":
             raise LesionLabError(f"A mask must be a 2D array of numbers, not {mask.shape}.")
@@ -249,11 +310,17 @@ class Study:
         )
 
 
-def open_study(folder: PathLike, reader: str | None = None) -> Study:
-    """`reader` is recorded with each decision. By default it is the name given in the window."""
+def open_study(folder: PathLike, reader: str | None = None, *, adjudicate: bool = False) -> Study:
+    """`reader` is recorded with each decision. By default it is the name given in the window.
+
+    Under a protocol they see only their own readings. To `adjudicate` is to see everyone's, and
+    to decide the final answers.
+    """
     review = Review(Path(folder), reader)
     for message in review.sync():
         warnings.warn(message, stacklevel=2)
+    if adjudicate:
+        review.set_unblinded(True)
     return Study(review)
 
 

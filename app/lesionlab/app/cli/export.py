@@ -9,8 +9,8 @@ from lesionlab.app.cli.progress import progress_bar
 from lesionlab.core.errors import LesionLabError
 
 FORMAT_HELP = (
-    "masks, overlays, coco, labelme, labelme-polygons, yolo, cvat, nnunet, dicom-seg, "
-    "csv or report."
+    "masks, overlays, coco, labelme, labelme-polygons, yolo, cvat, cvat-xml, nnunet, "
+    "dicom-seg, csv or report."
 )
 
 
@@ -19,7 +19,9 @@ def export(
     format_name: Annotated[str, typer.Option("--format", help=FORMAT_HELP)],
     output: Annotated[
         Path,
-        typer.Option("-o", "--output", help="A new folder, or a .json, .zip, .csv or .html file."),
+        typer.Option(
+            "-o", "--output", help="A new folder, or a .json, .zip, .xml, .csv or .html file."
+        ),
     ],
     unreviewed: Annotated[
         bool, typer.Option("--unreviewed", help="Also drafts, edited and flagged masks.")
@@ -33,15 +35,21 @@ def export(
     overwrite: Annotated[
         bool, typer.Option("--overwrite", help="Replace an earlier export.")
     ] = False,
+    reader: Annotated[
+        str | None,
+        typer.Option("--reader", metavar="NAME", help="This reader's masks, not the final ones."),
+    ] = None,
 ) -> None:
     """Write a study's reviewed masks for other tools."""
     from lesionlab.core.exchange import exporting
     from lesionlab.core.review.review import Review
 
-    review = Review(folder)
+    review = Review(folder, unblinded=True)
     if not review.finds_study():
         raise LesionLabError(f"{folder} has no study. Review or import its masks first.")
-    options = exporting.ExportOptions(format_name, output, unreviewed, images, anonymise, overwrite)
+    options = exporting.ExportOptions(
+        format_name, output, unreviewed, images, anonymise, overwrite, reader
+    )
     with progress_bar("Exporting") as advance:
         result = review.transfers.export(options, advance)
     print(*result.lines, sep="\n")

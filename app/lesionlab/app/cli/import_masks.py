@@ -34,12 +34,20 @@ def import_masks(
             "--background", help="black or white, where mask pictures leave that in doubt."
         ),
     ] = None,
+    reader: Annotated[
+        str | None,
+        typer.Option(
+            "--reader", metavar="NAME", help="The masks are this reader's finished readings."
+        ),
+    ] = None,
 ) -> None:
     """Bring existing masks, or the work done in another copy, into a folder's study."""
     from lesionlab.core.exchange import importing
     from lesionlab.core.review.review import Review
 
-    options = importing.ImportOptions(source, accepted, replace, unannotated_as_empty, background)
+    options = importing.ImportOptions(
+        source, accepted, replace, unannotated_as_empty, background, reader
+    )
     with progress_bar("Importing") as advance:
         result = Review(folder).transfers.import_from(options, advance)
     print(*result.lines, sep="\n")

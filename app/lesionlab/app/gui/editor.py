@@ -9,20 +9,25 @@ from lesionlab.app.gui.canvas import tools
 from lesionlab.app.gui.canvas.smart_click import SmartClick
 from lesionlab.app.gui.canvas.tool import Tool
 from lesionlab.app.gui.dialogs.calibration import CalibrationDialog
-from lesionlab.core.editing import shaping
+from lesionlab.core.editing import shaping, splitting
 from lesionlab.core.editing.document import Document, Patch
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Point
-from lesionlab.core.masks.outlines import Lesion, largest_first
+from lesionlab.core.masks.objects import LesionObject
 from lesionlab.core.review.review import ScaleChange
 
 MIN_BRUSH, MAX_BRUSH = 1, 200
 BRUSH_STEP = 1.25
 
 
+def _lesion_at(document: Document, point: Point | None) -> LesionObject | None:
+    return next((each for each in document.lesions if point and each.holds(point)), None)
+
+
 class Editor(QObject):
     changed = Signal()  # the tool or the brush size
+    lesion_chosen = Signal()
 
     def __init__(self, context: tools.ToolContext) -> None:
         super().__init__(context.session)
@@ -35,12 +40,20 @@ class Editor(QObject):
             "redraw": tools.Redraw(context),
             "polygon": tools.Polygon(context),
             "push": tools.Push(context),
+            "split": tools.Split(context),
             "ruler": tools.Ruler(context, self._measured),
         }
-        self.selected_lesion: int | None = None  # by its place in the table, largest first
+        self.selected_lesion: int | None = None  # by its number
         self._last_line: tuple[str | None, float] | None = None  # its image, and its length
         self._canvas.use_tool(self.tools["smart_click"])
         self._session.leaving.connect(self._canvas.end_gesture)
+        self._session.shown.connect(self._arrived)
+        self._canvas.picked.connect(self._pick)
+
+    def _arrived(self) -> None:
+        self.selected_lesion = None
+        if self._canvas.tool is self.tools["smart_click"] and not self._session.gets_help:
+            self.use_tool("lasso")
 
     def use_tool(self, name: str) -> None:
         if self.tools[name] is not self._canvas.tool:
@@ -101,12 +114,26 @@ class Editor(QObject):
     def reshape(self, tool: Callable[[Mask], Patch]) -> None:
         self.change(lambda document: document.apply(tool(document.mask)))
 
+    def choose_lesion(self, number: int | None) -> None:
+        if number != self.selected_lesion:
+            self.selected_lesion = number
+            self.lesion_chosen.emit()
+
     def delete_lesion(self) -> None:
         if not self._canvas.tool.remove_last_point():
-            self.reshape(lambda mask: shaping.relabel(mask, self._target(mask), 0))
+            self.change(lambda d: d.apply(shaping.relabel(d.mask, self._target(d).region, 0)))
 
     def keep_only_lesion(self) -> None:
-        self.reshape(lambda mask: shaping.keep_only(mask, self._target(mask)))
+        self.change(lambda d: d.apply(shaping.keep_only(d.mask, self._target(d).region)))
+
+    def join_lesions(self) -> None:
+        def join(document: Document) -> bool:
+            """Of two, it hardly matters which is meant."""
+            lesions = document.lesions
+            is_plain = len(lesions) == 2 and not self._chosen(document)
+            return splitting.join(document, lesions[0] if is_plain else self._target(document))
+
+        self.change(join)
 
     def label_lesion(self, label: int) -> None:
         """Also makes it the label for what is drawn next."""
@@ -114,20 +141,25 @@ class Editor(QObject):
         labels.choose(label)
         if labels.active == label and document:
             self._canvas.end_gesture()
-            if lesion := self._chosen(document.mask):
-                self.reshape(lambda mask: shaping.relabel(mask, lesion, label))
+            if lesion := self._chosen(document):
+                self.reshape(lambda mask: shaping.relabel(mask, lesion.region, label))
 
-    def _chosen(self, mask: Mask) -> Lesion | None:
+    def pointed_lesion(self, document: Document) -> LesionObject | None:
+        return _lesion_at(document, self._canvas.pointer)
+
+    def _pick(self, point: Point) -> None:
+        if document := self.context.document:
+            lesion = _lesion_at(document, point)
+            self.choose_lesion(lesion.number if lesion else None)
+
+    def _chosen(self, document: Document) -> LesionObject | None:
         """The lesion under the pointer, else the one chosen in the table."""
-        pointer: Point | None = self._canvas.pointer
-        if pointer and (lesion := shaping.lesion_at(mask, pointer)):
-            return lesion
-        lesions = [] if self.selected_lesion is None else largest_first(mask)
-        return next(iter(lesions[self.selected_lesion :]), None)
+        chosen = (each for each in document.lesions if each.number == self.selected_lesion)
+        return self.pointed_lesion(document) or next(chosen, None)
 
-    def _target(self, mask: Mask) -> Lesion:
+    def _target(self, document: Document) -> LesionObject:
         """The chosen lesion, else the only one."""
-        lesions = [chosen] if (chosen := self._chosen(mask)) else largest_first(mask)
+        lesions = [chosen] if (chosen := self._chosen(document)) else document.lesions
         if len(lesions) != 1:
             raise LesionLabError("Point at a lesion first, or choose one in the table.")
         return lesions[0]

@@ -1,5 +1,6 @@
 """What the window remembers from one day to the next, on this computer."""
 
+import hashlib
 from functools import cache
 from pathlib import Path
 
@@ -27,6 +28,13 @@ def recent_folders() -> list[str]:
 def remember_folder(folder: Path) -> None:
     recent = dict.fromkeys([str(folder), *recent_folders()])
     settings().setValue("recent", "\n".join(list(recent)[:MAX_RECENT]))
+
+
+def is_first_time(*occasion: object) -> bool:
+    key = f"met/{hashlib.sha256(repr(occasion).encode()).hexdigest()[:16]}"
+    is_first = not settings().contains(key)
+    settings().setValue(key, True)
+    return is_first
 
 
 def chosen_device() -> str:

@@ -109,7 +109,7 @@ class Window(QMainWindow):
         name = given_name() or str(settings().value("reviewer", "")) or reader_name()
         self._use_name(name)
         question = "Your name, which is recorded with your reviews and shown to colleagues:"
-        ask_text(self, question, name, self._use_name)
+        ask_text(self, question, name, self._answer_name)
 
     def show_keys(self) -> None:
         PageDialog("Keys", self.bars.shortcut_sheet(), self).open()
@@ -174,6 +174,8 @@ class Window(QMainWindow):
         remember_folder(opened.review.folder)
         if given_name() is None:
             self.ask_for_name()
+        else:
+            workspace.greet_reader()
         if opened.warnings:
             tell(self, *opened.warnings)
         if opened.review.clips and not opened.records:
@@ -193,6 +195,10 @@ class Window(QMainWindow):
         self.setWindowTitle(" - ".join(filter(None, [*parts, "LesionLab"])))
 
     def _use_name(self, name: str) -> None:
-        remember_name(name)
+        if self.workspace is None or self.workspace.session.set_reader(name):
+            remember_name(name)
+
+    def _answer_name(self, name: str) -> None:
+        self._use_name(name)
         if self.workspace:
-            self.workspace.session.review.reader = name
+            self.workspace.greet_reader()

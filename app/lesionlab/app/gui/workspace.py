@@ -17,7 +17,9 @@ from lesionlab.app.gui.panels.history import HistoryPanel
 from lesionlab.app.gui.panels.image_list import ImageList
 from lesionlab.app.gui.panels.lesions import LesionsPanel
 from lesionlab.app.gui.panels.model import ModelPanel
+from lesionlab.app.gui.panels.readers import ReadersPanel
 from lesionlab.app.gui.panels.status import StatusPanel
+from lesionlab.app.gui.preferences import is_first_time
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.labels import LabelChoice
 from lesionlab.app.gui.session.opening import Opened
@@ -41,6 +43,7 @@ class Workspace(QWidget):
         self.lesions, self.history = LesionsPanel(self.editor), HistoryPanel(self.editor)
         self.display = DisplayPanel(self.canvas, self.assistant)
         self.model, self.status = ModelPanel(session, self.assistant), StatusPanel(self.editor)
+        self.readers = ReadersPanel(self.editor)
         self._lay_out()
         session.shown.connect(self._show_image)
         session.changed.connect(lambda: self.editor.preview(None))
@@ -58,6 +61,10 @@ class Workspace(QWidget):
         sign = SecondOpinionSign(session, self.assistant)
         self.display.layer.currentIndexChanged.connect(sign.show)
         self.assistant.segment_all.changed.connect(self._fit_progress_text)
+        self.lesions.fields.wants_sight.connect(self._show_field)
+        self.readers.sorted.connect(self.images.put_first)
+        self.readers.instructions_wanted.connect(self.show_instructions)
+        session.viewpoint_changed.connect(self._viewpoint_changed)
         session.go_to(opened.first)
         self._show_image()
 
@@ -81,6 +88,26 @@ class Workspace(QWidget):
             self.canvas.setFocus()
         self.view_changed.emit()
 
+    def press_number(self, number: int) -> None:
+        """It takes a reading where there are some to choose from, and otherwise gives a label."""
+        if self.readers.readings:
+            self.readers.take(number)
+        elif 0 < number <= len(self.labels.names):
+            self.editor.label_lesion(list(self.labels.names)[number - 1])
+
+    def show_instructions(self) -> None:
+        from lesionlab.app.gui.dialogs.readers import InstructionsDialog
+
+        InstructionsDialog(self.session, self).open()
+
+    def greet_reader(self) -> None:
+        """Once for each reader, and again when the instructions change."""
+        review = self.session.review
+        instructions = review.setup.protocol.instructions
+        is_reader = review.is_blinded or (instructions and not self.session.is_adjudicating)
+        if is_reader and is_first_time(review.folder, review.reader, instructions):
+            self.show_instructions()
+
     def show_conflict(self, name: str) -> None:
         from lesionlab.app.gui.dialogs.conflict import open_conflict
 
@@ -101,6 +128,7 @@ class Workspace(QWidget):
         self.model.job.cancel()
         self.model.verdict.job.cancel()
         self.grid.thumbnails.worker.stop()
+        self.readers.stop()
         self.assistant.stop()
         self.session.close()
 
@@ -109,6 +137,15 @@ class Workspace(QWidget):
             self.session.image, self.session.problem if self.session.record else NO_IMAGES
         )
         self.view_changed.emit()
+
+    def _viewpoint_changed(self) -> None:
+        self.canvas.show_image(None, "Opening…")  # the last image would linger, with its mask
+        self.greet_reader()
+
+    def _show_field(self, box: QWidget) -> None:
+        self._tabs.setCurrentIndex(0)
+        if isinstance(scroller := self._tabs.widget(0), QScrollArea):
+            scroller.ensureWidgetVisible(box)
 
     def _fit_progress_text(self) -> None:
         bar, total = self.status.bar, str(self.assistant.segment_all.total)
@@ -131,7 +168,7 @@ class Workspace(QWidget):
             scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             scroller.setWidget(page)
             self._tabs.addTab(scroller, title)
-        self._side.setLayout(column(self.decisions, self._tabs))
+        self._side.setLayout(column(self.decisions, self.readers, self._tabs))
         splitter = QSplitter(childrenCollapsible=False)
         for part in (self.images, self._centre, self._side):
             splitter.addWidget(part)

@@ -1,6 +1,8 @@
 """One image's mask while it is being reviewed. Every change is one undoable step."""
 
 import zlib
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -8,8 +10,10 @@ import numpy as np
 
 from lesionlab.core.editing.history import History, Step
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.fields import Field, Scope, Value, lacking, with_value
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import NOWHERE, Box
+from lesionlab.core.masks.objects import NO_FINDINGS, Findings, Lesions, followed, numbered
 from lesionlab.core.masks.outlines import bounds, labels_in, lesions_of
 from lesionlab.core.prediction import DEFAULT_THRESHOLD, Prediction
 from lesionlab.core.states import REVIEWED, Draft, Origin, Progress, State, Status
@@ -61,16 +65,43 @@ class EmptyMaskError(LesionLabError):
         super().__init__("The mask is empty. If there is no lesion, press N.")
 
 
+class MissingFieldError(LesionLabError):
+    def __init__(self, field: Field, lesion: int | None) -> None:
+        whose = "the image" if lesion is None else f"lesion {lesion}"
+        super().__init__(f"{field.name} is required for {whose}.")
+        self.field, self.lesion = field, lesion
+
+
 class Document:
     """Methods that change the mask return the rectangle to repaint."""
 
     def __init__(
-        self, mask: Mask, status: Status, draft: Draft | None, threshold: float = DEFAULT_THRESHOLD
+        self,
+        mask: Mask,
+        status: Status,
+        draft: Draft | None,
+        threshold: float = DEFAULT_THRESHOLD,
+        findings: Findings = NO_FINDINGS,
     ) -> None:
         self.mask, self.status, self.draft = mask, status, draft
-        self.history, self.threshold = History(), threshold
+        self.history, self.threshold, self.findings = History(), threshold, findings
+        self.fields: Sequence[Field] = ()  # the study's; a decision needs the required ones
+        self.outline_changes = 0
         self._before_gesture: Mask | None = None
         self._touched = NOWHERE
+
+    @property
+    def lesions(self) -> Lesions:
+        """Of the settled mask. They are found when first wanted, so that opening stays quick."""
+        lesions = self.findings.lesions_in(self.settled_mask)
+        self.findings = self.findings._replace(lesions=lesions)
+        return lesions
+
+    @property
+    def issued(self) -> int:
+        """The highest lesion number that may have gone into a table."""
+        accepted = self.lesions if self.status.progress == Progress.ACCEPTED else ()
+        return max([self.findings.issued, *(each.number for each in accepted)])
 
     @property
     def in_gesture(self) -> bool:
@@ -93,6 +124,7 @@ class Document:
             return False
         self.draft, self.mask = draft, draft.mask() if mask is None else mask
         self.status = self.status._replace(origin=Origin.MODEL)
+        self.findings = self.findings._replace(lesions=None)
         return True
 
     def detach_history(self) -> History:
@@ -106,7 +138,9 @@ class Document:
             self.history = history
 
     def _signature(self) -> object:
-        return zlib.crc32(self.mask.data), self.mask.shape, self.status
+        described = [each for each in self.findings.lesions or () if each.stays_apart]
+        pixels = zlib.crc32(self.mask.data), self.mask.shape
+        return pixels, self.status, self.findings.fields, described
 
     # A gesture is any number of patches, and one step.
 
@@ -130,12 +164,22 @@ class Document:
             self.paint(growing(self.settled_mask, Patch(box, self.mask[box.slices])))
         return self.end_gesture()
 
-    def end_gesture(self, status: Status | None = None, threshold: float | None = None) -> bool:
-        """Returns whether anything changed."""
+    def end_gesture(
+        self,
+        status: Status | None = None,
+        threshold: float | None = None,
+        findings: Findings | None = None,
+    ) -> bool:
+        """Returns whether anything changed. Without `findings`, the lesions follow the mask."""
         touched = self._touched
         difference = self.mask[touched.slices] ^ self.settled_mask[touched.slices]
-        self._before_gesture, self._touched = None, NOWHERE
         changed = NOWHERE if touched.is_empty else bounds(difference)
+        box = changed.moved(touched.left, touched.top)
+        if findings is None and not changed.is_empty:
+            lesions = followed(self.lesions, self.mask, box, self.issued)
+            findings = Findings(lesions, self.findings.fields, self.issued)
+        findings = findings or self.findings
+        self._before_gesture, self._touched = None, NOWHERE
         if status is None and changed.is_empty:
             status = self.status
         elif status is None:
@@ -143,19 +187,60 @@ class Document:
             is_relabelled = _keeps_outline(after, difference[changed.slices])
             origin = self.status.origin if is_relabelled else Origin.PERSON
             status = Status(Progress.EDITED, origin, self.status.aside)
-        if changed.is_empty and status == self.status:
+        if changed.is_empty and (status, findings) == (self.status, self.findings):
             self.threshold = threshold or self.threshold
             return False
-        box = changed.moved(touched.left, touched.top)
         thresholds = self.threshold, threshold or self.threshold
         packed = Step.pack(difference[changed.slices])
-        self.history.record(Step(box, packed, self.status, status, thresholds))
-        self.status, self.threshold = status, thresholds[1]
+        step = Step(box, packed, self.status, status, thresholds, (self.findings, findings))
+        self.history.record(step)
+        self._arrive(step, forwards=True)
         return True
 
     def apply(self, patch: Patch, status: Status | None = None) -> bool:
         self.paint(patch)
         return self.end_gesture(status)
+
+    def take(self, mask: Mask, findings: Findings, origin: Origin) -> bool:
+        """An earlier version's, or a reader's, in place of all that is there."""
+        findings = findings._replace(issued=self.issued)
+        self.paint(Patch.whole(mask))
+        return self.end_gesture(Status(Progress.EDITED, origin, self.status.aside), None, findings)
+
+    # Lesions and fields
+
+    def regroup(self, lesions: Lesions) -> bool:
+        """Ends a gesture that has split or joined lesions."""
+        status = self.status._replace(progress=Progress.EDITED)
+        return self.end_gesture(status, None, Findings(lesions, self.findings.fields, self.issued))
+
+    def set_value(self, field: Field, value: Value | None, lesion: int | None = None) -> bool:
+        """A reviewed image stays reviewed, since histology comes weeks after the outline."""
+        if field.scope == Scope.IMAGE:
+            values = with_value(self.findings.fields, field.id, value)
+            return self.end_gesture(findings=self.findings._replace(fields=values))
+        if not any(each.number == lesion for each in self.lesions):
+            raise LesionLabError(f"{field.name} belongs to a lesion, and there is no such lesion.")
+        lesions = tuple(
+            replace(each, fields=with_value(each.fields, field.id, value))
+            if each.number == lesion
+            else each
+            for each in self.lesions
+        )
+        if lesions == self.lesions:
+            return False
+        status = self.status
+        if status.progress == Progress.UNTOUCHED:  # no later draft may take the value away
+            status = status._replace(progress=Progress.EDITED)
+        return self.end_gesture(status, None, self.findings._replace(lesions=lesions))
+
+    def _check_required(self, *, of_lesions: bool) -> None:
+        if of_lesions and lacking(self.fields, Scope.LESION, {}):
+            for lesion in self.lesions:
+                if missing := lacking(self.fields, Scope.LESION, lesion.fields):
+                    raise MissingFieldError(missing[0], lesion.number)
+        if missing := lacking(self.fields, Scope.IMAGE, self.findings.fields):
+            raise MissingFieldError(missing[0], None)
 
     # Decisions
 
@@ -166,9 +251,11 @@ class Document:
             return self.end_gesture(self.status._replace(aside=None))
         if not self.mask.any():
             raise EmptyMaskError
+        self._check_required(of_lesions=True)
         return self.end_gesture(Status(Progress.ACCEPTED, self.status.origin))
 
     def mark_no_lesion(self) -> bool:
+        self._check_required(of_lesions=False)
         origin = Origin.PERSON if self.mask.any() else self.status.origin or Origin.PERSON
         return self.apply(Patch.whole(np.zeros_like(self.mask)), Status(Progress.NO_LESION, origin))
 
@@ -181,9 +268,10 @@ class Document:
         if self.draft is None:
             raise LesionLabError("This image has no draft.")
         self.paint(Patch.whole(self.draft.mask()))
-        return self.end_gesture(
-            Status(Progress.UNTOUCHED, Origin.MODEL, self.status.aside), DEFAULT_THRESHOLD
-        )
+        status = Status(Progress.UNTOUCHED, Origin.MODEL, self.status.aside)
+        self.findings = self.findings._replace(lesions=self.lesions)
+        drafted = self.findings._replace(lesions=numbered(self.mask))
+        return self.end_gesture(status, DEFAULT_THRESHOLD, drafted)
 
     @property
     def candidate(self) -> Prediction | None:
@@ -205,7 +293,7 @@ class Document:
         step = self.history.done.pop()
         step.toggle(self.mask)
         self.history.undone.append(step)
-        self.status, self.threshold = step.before, step.thresholds[0]
+        self._arrive(step, forwards=False)
         return True
 
     def redo(self) -> bool:
@@ -215,5 +303,12 @@ class Document:
         step = self.history.undone.pop()
         step.toggle(self.mask)
         self.history.done.append(step)
-        self.status, self.threshold = step.after, step.thresholds[1]
+        self._arrive(step, forwards=True)
         return True
+
+    def _arrive(self, step: Step, *, forwards: bool) -> None:
+        end = 1 if forwards else 0
+        self.status = step.after if forwards else step.before
+        self.threshold, self.findings = step.thresholds[end], step.findings[end]
+        if not step.box.is_empty:
+            self.outline_changes += 1

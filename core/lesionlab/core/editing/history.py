@@ -7,6 +7,7 @@ import numpy as np
 
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.objects import Findings
 from lesionlab.core.states import Status
 
 
@@ -17,6 +18,7 @@ class Step:
     before: Status
     after: Status
     thresholds: tuple[float, float]  # the draft's, before and after
+    findings: tuple[Findings, Findings]
 
     @staticmethod
     def pack(difference: Mask) -> bytes:

@@ -2,7 +2,7 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -17,11 +17,11 @@ from lesionlab.core.exchange.contracts import (
     ImportedMask,
     named_after,
 )
-from lesionlab.core.exchange.drawing import BOUNDING_BOX, UNNAMED, ImportTarget, Shape
+from lesionlab.core.exchange.drawing import BOUNDING_BOX, UNNAMED, ImportTarget, Shape, described
 from lesionlab.core.exchange.splitting import split_name
 from lesionlab.core.io.masks import stretched
+from lesionlab.core.io.stills import SIDEWAYS_ORIENTATIONS
 from lesionlab.core.masks.arrays import Mask
-from lesionlab.core.masks.outlines import lesions_of
 from lesionlab.core.study.identity import turned
 
 FILE = "annotations.json"
@@ -29,6 +29,8 @@ UNTURNED = (
     "photos have a rotation tag, so their outlines fit the pixels as stored. For a reader that "
     "obeys the tag, add the images to the export"
 )
+
+Placing = Callable[[Mask], Mask]
 
 
 class _Runs(msgspec.Struct):
@@ -41,6 +43,7 @@ class _Annotation(msgspec.Struct):
     category_id: int | str | None = None
     segmentation: _Runs | list[list[float] | float] | None = None
     ignore: bool | None = False
+    attributes: Any = None  # as CVAT writes them
 
 
 class _Image(msgspec.Struct):
@@ -50,6 +53,7 @@ class _Image(msgspec.Struct):
     height: int | None = None
     no_lesion: bool = False  # these two are our own
     ignores_rotation_tag: bool = False
+    attributes: Any = None
 
 
 class _Category(msgspec.Struct):
@@ -68,9 +72,9 @@ def write(context: ExportContext) -> None:
     annotations: list[dict[str, object]] = []
     for item in context.items:
         with context.writing(item):
-            number, (entry, mask) = len(images) + 1, _image_entry(context, item)
+            number, (entry, placed) = len(images) + 1, _image_entry(context, item)
             images.append({"id": number} | entry)
-            for annotation in _annotations(mask):
+            for annotation in _annotations(context, item, placed):
                 annotations.append({"id": len(annotations) + 1, "image_id": number} | annotation)
     categories = [{"id": value, "name": name} for value, name in context.labels.items()]
     content = {"info": {"contributor": MAKER}, "licenses": [], "images": images}
@@ -78,32 +82,49 @@ def write(context: ExportContext) -> None:
     context.place(FILE).write_text(json.dumps(content))
 
 
-def _image_entry(context: ExportContext, item: ExportedImage) -> tuple[dict[str, object], Mask]:
-    name, mask, picture = item.record.name, item.mask, item.picture
-    entry: dict[str, object] = {"split": split_name(item.fold), "no_lesion": not mask.any()}
+def _image_entry(context: ExportContext, item: ExportedImage) -> tuple[dict[str, object], Placing]:
+    """With what puts a mask on the pixels of the file that the entry names."""
+    name, picture = item.record.name, item.picture
+    entry: dict[str, object] = {"split": split_name(item.fold), "no_lesion": not item.lesions}
+    width, orientation = picture.width, 1
     if context.with_images:
         name = context.write_image(item, "images/")
     elif item.original:  # it names the user's own file, which must be met as it is stored
-        mask = stretched(mask, picture.stored_width or picture.width, picture.height)
+        width = picture.stored_width or picture.width
         # Pillow, which most readers use, obeys the tag only in a TIFF.
         if picture.orientation != 1 and not name.lower().endswith((".tif", ".tiff")):
-            mask, entry["ignores_rotation_tag"] = turned(mask, picture.orientation, 1), True
+            orientation, entry["ignores_rotation_tag"] = picture.orientation, True
             context.notes[UNTURNED] += 1
-    return {"file_name": name, "width": mask.shape[1], "height": mask.shape[0]} | entry, mask
+    if attributes := context.attributes(item.record.fields):
+        entry["attributes"] = attributes
+
+    def placed(mask: Mask) -> Mask:
+        return turned(stretched(mask, width, picture.height), orientation, 1)
+
+    size = (
+        (picture.height, width) if orientation in SIDEWAYS_ORIENTATIONS else (width, picture.height)
+    )
+    return {"file_name": name, "width": size[0], "height": size[1]} | entry, placed
 
 
-def _annotations(mask: Mask) -> Iterator[dict[str, object]]:
-    alone = np.zeros(mask.shape, np.uint8, order="F")
-    for lesion in lesions_of(mask):
-        alone[lesion.box.slices] = lesion.inside
-        counts = run_lengths.encode(alone)["counts"].decode()
+def _annotations(
+    context: ExportContext, item: ExportedImage, placed: Placing
+) -> Iterator[dict[str, object]]:
+    # Run lengths go down the columns, and an array in that order needs no copying.
+    alone = np.zeros(item.mask.shape, np.uint8, order="F")
+    for lesion in item.lesions:
+        alone[lesion.box.slices] = lesion.region.inside
+        runs = run_lengths.encode(np.asfortranarray(placed(alone)))
         alone[lesion.box.slices] = 0
+        attributes = context.attributes(lesion.fields)
         yield {
             "category_id": lesion.label,
-            "segmentation": {"size": list(mask.shape), "counts": counts},
-            "area": lesion.area,
-            "bbox": [*lesion.box[:2], lesion.box.width, lesion.box.height],
+            "segmentation": {"size": runs["size"], "counts": runs["counts"].decode()},
+            "area": int(run_lengths.area(runs)),
+            "bbox": list(map(int, run_lengths.toBbox(runs))),
             "iscrowd": 0,
+            "lesion": lesion.number,
+            **({"attributes": attributes} if attributes else {}),
         }
 
 
@@ -128,7 +149,12 @@ def _draw(
 ) -> None:
     target.expect(image.width, image.height, unturned=image.ignores_rotation_tag)
     target.may_be_unannotated = not (annotations or image.no_lesion)
-    target.draw_shapes(shape for each in annotations for shape in _shapes(each, labels, target))
+    target.describe(image.attributes)
+    target.draw_shapes(
+        described(shape, each.attributes)
+        for each in annotations
+        for shape in _shapes(each, labels, target)
+    )
 
 
 def _shapes(annotation: _Annotation, labels: dict[str, str], target: ImportTarget) -> list[Shape]:

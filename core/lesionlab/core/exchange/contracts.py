@@ -4,17 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.drawing import ImportTarget
+from lesionlab.core.exchange.reader_study import ReaderStudy
+from lesionlab.core.fields import Field, Value, Values, by_name
 from lesionlab.core.io.names import is_about_the_name
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode
 from lesionlab.core.masks.arrays import Floats, Mask
+from lesionlab.core.masks.objects import Findings, Lesions
 from lesionlab.core.masks.outlines import Lesion, without_holes
-from lesionlab.core.study.records import ImageRecord, Version
+from lesionlab.core.masks.overlay import Colours
+from lesionlab.core.study.records import ImageRecord, Protocol, Version
 
 MAKER = "LesionLab"
 LISTED = ".listed"  # a suffix for pairing to drop
@@ -37,6 +42,11 @@ class ExportedImage:
     original: Path | None  # its file, or its clip's; None where that may not be referred to
     copy: ImageFile | None  # its file less the metadata, if any program reads that as we do
     fold: int  # all of a patient's images are in the same one
+    findings: Findings
+
+    @cached_property
+    def lesions(self) -> Lesions:
+        return self.findings.lesions_in(self.mask)
 
 
 @dataclass
@@ -45,6 +55,15 @@ class ExportContext:
     items: Iterable[ExportedImage]
     labels: dict[int, str]
     with_images: bool
+    colours: Colours
+    fields: list[Field]  # those that may leave; no other value may be written
+    # These are for the tables and the report, and are stripped like the items.
+    excluded: list[ImageRecord]
+    unfinished: int
+    protocol: Protocol
+    experience: Callable[[str], str]  # of a reader
+    read_readers: Callable[[], ReaderStudy | None]
+    is_anonymous: bool
     losses: Counter[str] = field(default_factory=Counter)
     notes: Counter[str] = field(default_factory=Counter)
     failures: dict[str, str] = field(default_factory=dict)
@@ -88,6 +107,9 @@ class ExportContext:
                     new += "_"
                 self.labels = self.labels | {value: new}
                 self.notes[f"label is written as '{new}', since '{name}' would be misread"] += 1
+
+    def attributes(self, values: Values) -> dict[str, Value]:
+        return by_name(self.fields, values)
 
     def ring_of(self, lesion: Lesion) -> Floats:
         """For formats that hold only an outer ring."""

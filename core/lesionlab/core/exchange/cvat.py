@@ -17,7 +17,6 @@ from lesionlab.core.io.flat_colours import WHITE
 from lesionlab.core.io.images import read_file
 from lesionlab.core.io.stills import open_still
 from lesionlab.core.masks.arrays import Mask
-from lesionlab.core.masks.outlines import lesions_of
 
 FILE = "annotations.zip"
 LABEL_MAP, CLASSES, OBJECTS = "labelmap.txt", "SegmentationClass", "SegmentationObject"
@@ -50,8 +49,9 @@ def write(context: ExportContext) -> None:
                     context.write_image(item, "images/")
                 stems.append(item.stem)
                 objects = np.zeros_like(item.mask)
-                for number, lesion in enumerate(lesions_of(item.mask)):
-                    objects[lesion.box.slices][lesion.inside > 0] = number % MAX_OBJECTS + 1
+                for number, lesion in enumerate(item.lesions):
+                    inside = lesion.region.inside > 0
+                    objects[lesion.box.slices][inside] = number % MAX_OBJECTS + 1
                 archive.writestr(f"{CLASSES}/{item.stem}.png", _coloured(item.mask))
                 archive.writestr(f"{OBJECTS}/{item.stem}.png", _coloured(objects))
         archive.writestr("ImageSets/Segmentation/default.txt", "\n".join(stems) + "\n")

@@ -12,7 +12,7 @@ from lesionlab.core.io.discovery import OUTPUT_MARKER, mark_as_output
 from lesionlab.core.study.places import STUDY_FOLDER
 
 FILE_LIST = f"{OUTPUT_MARKER}/files.json"
-OPENING_BYTES = 36  # a table's headings, or the start of a COCO file or a page, are our own
+OPENING_BYTES = 36  # a table's first headings, or the start of a COCO file or a page, are our own
 
 Stamps = dict[str, list[int]]  # each file's size and time, by name
 
@@ -113,7 +113,6 @@ def _opening(file: Path) -> bytes:
         with zipfile.ZipFile(file) as archive:
             return archive.comment
     with file.open("rb") as stream:
-        if file.suffix.lower() == ".csv":
-            return stream.readline()
-        opening = stream.read(OPENING_BYTES if file.suffix.lower() == ".json" else 2048)
-        return opening[: opening.find(b"<table")] if b"<table" in opening else opening
+        opening = stream.read(OPENING_BYTES if file.suffix.lower() in (".csv", ".json") else 2048)
+    # What follows these differs between studies, or between releases.
+    return opening.partition(b"<style>")[0].partition(b"<meta>")[0]

@@ -1,12 +1,14 @@
 """Puts imported shapes and label maps on an image. No format decides for itself what is lesion."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.fields import Field, Scope, Values, field_named, of_scope
 from lesionlab.core.io.background import is_background, is_no_lesion
 from lesionlab.core.io.flat_colours import WHITE
 from lesionlab.core.io.masks import check_fits, relabelled, stretched
@@ -14,7 +16,8 @@ from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import SIDEWAYS_ORIENTATIONS
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Box, Point
-from lesionlab.core.masks.outlines import bounds, fill_polygon, labels_in, lesions_of
+from lesionlab.core.masks.objects import Findings, LesionObject, followed
+from lesionlab.core.masks.outlines import bounds, fill_polygon, labels_in, largest_first, lesions_of
 from lesionlab.core.study.identity import turned
 from lesionlab.core.study.labels import MAX_LABELS
 
@@ -23,15 +26,27 @@ BOUNDING_BOX = "bounding box"
 ELLIPSE_CORNERS = 256
 MIN_BOXED_SHARE = 0.8
 
+Attributes = Mapping[str, object]  # as another tool names and writes them
+
 
 class Area(NamedTuple):
     label: str
     box: Box
     inside: Mask
     is_rectangle: bool = False
+    attributes: Attributes = {}
 
 
 Shape = Area | str  # what is no area is only its kind's name
+
+
+def described(shape: Shape, *attributes: object) -> Shape:
+    return shape if isinstance(shape, str) else shape._replace(attributes=_joined(attributes))
+
+
+def _joined(attributes: Iterable[object]) -> Attributes:
+    """Other tools put all kinds of things under that name."""
+    return {k: v for each in attributes if isinstance(each, dict) for k, v in each.items()}
 
 
 class ImportTarget:
@@ -43,6 +58,8 @@ class ImportTarget:
         self.labels: dict[str, int] = {}
         self.notes: Counter[str] = Counter()
         self.may_be_unannotated = False  # its tool lists every image, worked on or not
+        self._attributes: Attributes = {}
+        self._described: list[Area] = []
 
     @property
     def size(self) -> tuple[int, int]:
@@ -62,8 +79,45 @@ class ImportTarget:
         check_fits(np.broadcast_to(np.uint8(0), (height, width)), *self.size)
 
     def finished(self) -> Mask:
+        return self._as_shown(self._mask)
+
+    def describe(self, *attributes: object) -> None:
+        self._attributes = _joined(attributes)
+
+    def findings(self, fields: Sequence[Field]) -> Findings:
+        """The attributes that are named like the study's fields, on the finished mask."""
+        lesions: list[LesionObject] = []
+        for area in self._described:
+            if values := self._values(area.attributes, of_scope(fields, Scope.LESION)):
+                alone = np.zeros_like(self._mask)
+                alone[area.box.slices] = area.inside
+                for region in largest_first(self._as_shown(alone))[:1]:
+                    lesions.append(
+                        replace(LesionObject.of(len(lesions) + 1, region), fields=values)
+                    )
+        own = self._values(self._attributes, of_scope(fields, Scope.IMAGE))
+        if not lesions:
+            return Findings(None, own)
+        whole = Box(0, 0, self._picture.width, self._picture.height)
+        return Findings(followed(tuple(lesions), self.finished(), whole), own)
+
+    def _values(self, attributes: Attributes, fields: Sequence[Field]) -> Values:
+        values = {}
+        for name, value in attributes.items():
+            if value not in (None, "") and (field := field_named(fields, name)):
+                try:
+                    values[field.id] = field.parse(str(value))
+                except LesionLabError:
+                    self.notes[
+                        f"values of {field.name} do not fit that field, and are left out"
+                    ] += 1
+            elif value:
+                self.notes[f"values of '{name}' are left out, as the study has no such field"] += 1
+        return values
+
+    def _as_shown(self, mask: Mask) -> Mask:
         picture = self._picture
-        upright = turned(self._mask, self._orientation, picture.orientation)
+        upright = turned(mask, self._orientation, picture.orientation)
         return stretched(upright, picture.width, picture.height)
 
     def draw_label_map(self, values: Mask, names: Mapping[int, str]) -> None:
@@ -99,6 +153,7 @@ class ImportTarget:
             else:
                 self._mask[area.box.slices][area.inside > 0] = self._label(area.label)
                 self.notes["rectangles were filled as lesions"] += area.is_rectangle
+                self._described += [area] if area.attributes else []
         if skipped and not self._mask.any():
             raise LesionLabError(
                 f"It has no lesion's outline, only: {', '.join(sorted({*skipped}))}."

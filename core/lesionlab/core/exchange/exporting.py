@@ -3,19 +3,20 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-
-import cv2
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange import delivery, privacy, splitting
 from lesionlab.core.exchange.contracts import ExportContext, ExportedImage, ImageFile
 from lesionlab.core.exchange.formats import FORMATS
+from lesionlab.core.exchange.reader_study import ReaderStudy, read_readers
+from lesionlab.core.fields import Field, FieldType
 from lesionlab.core.io.atomic import scratch_folder
 from lesionlab.core.io.background import is_no_lesion
 from lesionlab.core.io.datasets import refuse_inside_dataset
 from lesionlab.core.io.images import SIZE_ONLY, read_file
+from lesionlab.core.io.masks import relabelled
 from lesionlab.core.io.names import output_stems
 from lesionlab.core.io.stills import plain_suffix, without_metadata
 from lesionlab.core.states import State
@@ -36,6 +37,7 @@ class ExportOptions:
     with_images: bool = False
     anonymous: bool = False
     overwrite: bool = False
+    reader: str | None = None  # whose readings go out, in place of the final answers
 
     @property
     def is_file(self) -> bool:
@@ -52,10 +54,19 @@ class ExportOptions:
         )
         return record.is_reviewed or (self.unreviewed and has_mask)
 
-    def risks(self, uncovered: int | None) -> list[str]:
+    def fields(self, every: Sequence[Field]) -> list[Field]:
+        """Those that may leave."""
+        return [each for each in every if not (self.anonymous and each.type == FieldType.TEXT)]
+
+    def risks(self, uncovered: int | None, fields: Sequence[Field]) -> list[str]:
         """`uncovered` is how many of its images have no black rectangle, if that is known."""
+        has_text = any(each.type == FieldType.TEXT for each in fields)
         return privacy.what_can_identify(
-            self.format, uncovered, anonymous=self.anonymous, shows_pixels=self.shows_pixels
+            self.format,
+            uncovered,
+            anonymous=self.anonymous,
+            shows_pixels=self.shows_pixels,
+            has_text_fields=has_text and FORMATS[self.format].carries_fields,
         )
 
 
@@ -72,16 +83,18 @@ def export(study: Study, options: ExportOptions, advance: Advance) -> Exported:
     records, written_as = study.records(), FORMATS[options.format]
     chosen = list(filter(options.wants, records))
     if not chosen:
-        raise LesionLabError(
-            f"None of the {len(records)} images is reviewed, so there is nothing to export."
+        by = f" by {options.reader}" if options.reader else ""
+        nothing = (
+            f"None of the {len(records)} images is reviewed{by}, so there is nothing to export."
         )
+        raise LesionLabError(" ".join([nothing, *_unsettled(records)]))
     images = _Images(study, options, records, chosen)
     options.output.parent.mkdir(parents=True, exist_ok=True)
     with scratch_folder(options.output.parent) as scratch:
         # Under its own name, so that any path that fits here also fits where it is going.
         made = scratch / options.output.resolve().name
         made.mkdir()
-        context = ExportContext(made, images.each(advance), images.labels, options.with_images)
+        context = images.context(made, advance)
         if written_as.reserves_labels:
             context.rename_labels(lambda name: f"{name} lesion" if is_no_lesion(name) else name)
         written_as.write(context)
@@ -93,16 +106,20 @@ def export(study: Study, options: ExportOptions, advance: Advance) -> Exported:
     failures = images.failures | context.failures
     count = len(chosen) - len(failures)
     lines = [f"Exported {count} of {len(records)} images to {options.output}."]
+    if options.reader:
+        lines.append(f"They are the readings by {options.reader}, not the study's final answers.")
     lines += _left_out(study, records, options)
     if failures:
         lines.append(f"{len(failures)} images failed, and are listed below.")
-    risks = options.risks(len(images.uncovered - context.failures.keys()))
+    risks = options.risks(len(images.uncovered - context.failures.keys()), context.fields)
     lines.append(f"What can still identify a patient: {' '.join(risks)}")
     lines += [*images.folds.lines, *warnings]
     if others:
         lines.append(
             f"{others} other files in that folder are no part of the export, and are kept."
         )
+    if context.fields and not written_as.carries_fields and options.format != "report":
+        lines.append("This format cannot hold the fields. Export the tables too.")
     lines += [f"Lost: {number} {what}." for what, number in context.losses.items()]
     lines += [f"{number} {what}." for what, number in context.notes.items()]
     if images.neutral:
@@ -141,11 +158,19 @@ def _left_out(study: Study, records: Sequence[ImageRecord], options: ExportOptio
     if left := Counter(each.state for each in records if not options.wants(each)):
         reasons = ", ".join(f"{number} {state}" for state, number in left.items())
         lines.append(f"Left out {left.total()} that are not reviewed: {reasons}.")
+    lines += _unsettled(records)
     if contested := sum(bool(each.conflicts) for each in records if options.wants(each)):
         lines.append(f"{contested} have an open conflict, and went out as they were before it.")
     if missing := study.missing():
         lines.append(f"{len(missing)} reviewed images are missing from the folder, or replaced.")
     return lines
+
+
+def _unsettled(records: Sequence[ImageRecord]) -> list[str]:
+    count = sum(
+        bool(each.readings) and not (each.is_reviewed or each.status.aside) for each in records
+    )
+    return [f"{count} have readings, and await more readers or adjudication."] if count else []
 
 
 class _Images:
@@ -167,22 +192,52 @@ class _Images:
         self.folds = (
             splitting.deal(chosen, records) if written_as.is_split else splitting.Folds({}, [])
         )
-        self.labels = study.settings.labels.names
+        self._records, values = records, sorted(study.settings.labels.names)
         # The label that every study starts with would be a class with no examples.
-        self._drops_first_label = (
+        if (
             written_as.numbers_classes
-            and len(self.labels) > 1
-            and self.labels[1] == DEFAULT_NAME
+            and len(values) > 1
+            and study.settings.labels.names[1] == DEFAULT_NAME
             and not any(1 in study.labels_of(each) for each in chosen)
-        )
-        if self._drops_first_label:
-            self.labels = {value - 1: name for value, name in self.labels.items() if value > 1}
+        ):
+            values.remove(1)
+        # A merged label leaves a gap among the values until the study is next opened.
+        self._values = {value: place for place, value in enumerate(values, 1)}
         self._may_copy = written_as.copies_images and options.shows_pixels and not options.anonymous
         self._has_rectangles = study.settings.has_rectangles()
         self.failures: dict[str, str] = {}
         self.uncovered: set[str] = set()
 
-    def each(self, advance: Advance) -> Iterator[ExportedImage]:
+    def context(self, folder: Path, advance: Advance) -> ExportContext:
+        study, options, settings = self._study, self._options, self._study.settings
+        fields, protocol = options.fields(settings.fields), settings.protocol
+        excluded = [each for each in self._records if each.state == State.EXCLUDED]
+        has_readings = any(each.readings for each in self._records)
+
+        def readers() -> ReaderStudy | None:
+            if not has_readings:
+                return None
+            return read_readers(study, fields, self.neutral, self._stripped, advance)
+
+        return ExportContext(
+            folder,
+            self._each(advance),
+            {new: settings.labels.names[value] for value, new in self._values.items()},
+            options.with_images,
+            {new: settings.labels.colours[value] for value, new in self._values.items()},
+            fields,
+            [self._stripped(each) for each in excluded],
+            len(self._records) - len(self._chosen) - len(excluded),
+            protocol,
+            (lambda _: "") if self.neutral else settings.experience_of,
+            readers,
+            options.anonymous,
+        )
+
+    def _stripped(self, record: ImageRecord) -> ImageRecord:
+        return privacy.anonymous(record, self.neutral) if self.neutral else record
+
+    def _each(self, advance: Advance) -> Iterator[ExportedImage]:
         for done, item in enumerate(map_in_order(self._prepared, self._chosen), 1):
             if item:
                 yield item
@@ -200,25 +255,29 @@ class _Images:
         copy = _copy_of(study.path_of(record.name)) if self._may_copy else None
         needs_pixels = shows_pixels and (copy is None or self._has_rectangles)
         source = study.read_source(record.name, None if needs_pixels else SIZE_ONLY)
-        picture, mask = source.picture, study.stored(source).shown_mask()
+        stored = study.stored(source)
+        picture, mask, findings = source.picture, stored.shown_mask(), stored.findings
         if mask is None or study.record(record.name).mask_version != record.mask_version:
             raise LesionLabError("It changed during the export.")
         if picture.mm_per_pixel and not (record.mm_per_pixel or record.conflicts):
             # The release that first read this file may not have found its spacing.
             record = record._replace(mm_per_pixel=picture.mm_per_pixel, calibration=DICOM)
-        shown, history, original = record, study.history(record.name), None
+        shown, history, original = self._stripped(record), study.history(record.name), None
         if self.neutral:
-            shown, history = privacy.anonymous(record, history, self.neutral)
+            history = privacy.anonymous_history(history, self.neutral)
         else:
             original = study.folder / (record.clip or record.name)
         if needs_pixels and (boxes := privacy.rectangles_for(picture, study.settings.rectangles)):
             picture, copy = privacy.blacked_out(picture, boxes), None
         elif shows_pixels:
             self.uncovered.add(shown.name)
-        if self._drops_first_label:
-            mask = cv2.subtract(mask, (1, 0, 0, 0))
+        if any(value != new for value, new in self._values.items()):
+            mask = relabelled(mask, self._values)
+            if findings.lesions:
+                lesions = (replace(e, label=self._values[e.label]) for e in findings.lesions)
+                findings = findings._replace(lesions=tuple(lesions))
         stem, fold = self._stems[shown.name], self.folds.of_image.get(record.name, 0)
-        return ExportedImage(shown, stem, picture, mask, history, original, copy, fold)
+        return ExportedImage(shown, stem, picture, mask, history, original, copy, fold, findings)
 
 
 def _copy_of(path: Path) -> ImageFile | None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lesionlab.core.exchange import (
     coco,
     cvat,
+    cvat_xml,
     labelme,
     mask_files,
     nnunet,
@@ -26,6 +27,7 @@ class Format:
     reserves_labels: bool = False  # its readers take some names for background, or to be ignored
     is_split: bool = False  # into training and validation
     numbers_classes: bool = False
+    carries_fields: bool = False
 
 
 def _write_dicom_seg(context: ExportContext) -> None:
@@ -44,17 +46,34 @@ FORMATS = {
         "Pictures with outlines (JPEG)", mask_files.write_overlays, copies_images=False
     ),
     "coco": Format(
-        "COCO", coco.write, coco.FILE, shows_pixels=False, reserves_labels=True, is_split=True
+        "COCO",
+        coco.write,
+        coco.FILE,
+        shows_pixels=False,
+        reserves_labels=True,
+        is_split=True,
+        carries_fields=True,
     ),
-    "labelme": Format("LabelMe", labelme.write, reserves_labels=True),
+    "labelme": Format("LabelMe", labelme.write, reserves_labels=True, carries_fields=True),
     "labelme-polygons": Format(
-        "LabelMe polygons, for X-AnyLabeling", _write_labelme_polygons, reserves_labels=True
+        "LabelMe polygons, for X-AnyLabeling",
+        _write_labelme_polygons,
+        reserves_labels=True,
+        carries_fields=True,
     ),
     "yolo": Format(
         "YOLO segmentation", yolo.write, reserves_labels=True, is_split=True, numbers_classes=True
     ),
     "cvat": Format(
         "CVAT segmentation masks", cvat.write, cvat.FILE, shows_pixels=False, reserves_labels=True
+    ),
+    "cvat-xml": Format(
+        "CVAT for images, with fields",
+        cvat_xml.write,
+        cvat_xml.FILE,
+        shows_pixels=False,
+        reserves_labels=True,
+        carries_fields=True,
     ),
     "nnunet": Format(
         "nnU-Net v2",
@@ -66,7 +85,11 @@ FORMATS = {
     ),
     "dicom-seg": Format("DICOM SEG", _write_dicom_seg, copies_images=False),
     "csv": Format(
-        "Tables for Excel (CSV)", spreadsheets.write, spreadsheets.FILE, shows_pixels=False
+        "Tables for Excel (CSV)",
+        spreadsheets.write,
+        spreadsheets.FILE,
+        shows_pixels=False,
+        carries_fields=True,
     ),
     "report": Format("Report (web page)", report.write, report.FILE, copies_images=False),
 }

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -21,13 +21,15 @@ from lesionlab.core.io.masks import relabelled
 from lesionlab.core.io.perceptual_hash import DECODE_SIDE
 from lesionlab.core.io.volumes import VOLUME
 from lesionlab.core.masks.arrays import Mask, Pixels
+from lesionlab.core.masks.objects import Findings
 from lesionlab.core.masks.overlay import overlaid
 from lesionlab.core.states import Origin, Progress, Status
 from lesionlab.core.study import upkeep
 from lesionlab.core.study.errors import StorageError
 from lesionlab.core.study.masks import Saving
 from lesionlab.core.study.records import Annotation, ImageRecord, SourceImage
-from lesionlab.core.study.study import WRITE_BATCH, Study
+from lesionlab.core.study.study import Study
+from lesionlab.core.study.viewing import WRITE_BATCH
 from lesionlab.core.system.parallel import map_in_order
 
 KEPT = "Its image has been worked on, so that work is kept."
@@ -46,6 +48,11 @@ class ImportOptions:
     replace: bool = False
     unannotated_as_empty: bool = False
     background: str | None = None  # of mask pictures
+    reader: str | None = None  # whose finished readings the masks are
+
+    @property
+    def are_reviewed(self) -> bool:
+        return self.accepted or self.reader is not None
 
 
 @dataclass(frozen=True)
@@ -67,6 +74,7 @@ class _Drawn(NamedTuple):
     source: SourceImage
     mask: Mask
     labels: dict[str, int]  # the mask's values, which are not yet the study's
+    findings: Findings
 
 
 def import_masks(study: Study, options: ImportOptions, advance: Advance) -> Imported:
@@ -82,20 +90,24 @@ def import_masks(study: Study, options: ImportOptions, advance: Advance) -> Impo
                     values = {name: label_named(name) for name in (*reading.labels, *drawn.labels)}
                     table = {own: values[name] for name, own in drawn.labels.items()}
                     is_same = all(own == value for own, value in table.items())
-                    yield drawn if is_same else drawn._replace(mask=relabelled(drawn.mask, table))
+                    yield drawn if is_same else _relabelled(drawn, table)
 
         def prepare(drawn: _Drawn) -> Saving:
             document = Document(drawn.mask, Status(origin=Origin.IMPORTED), None)
-            if options.accepted:
+            if options.are_reviewed:
                 (document.accept if drawn.mask.any() else document.mark_no_lesion)()
-            return study.prepare(Annotation(drawn.source, document.status, drawn.mask))
+            return study.prepare(
+                Annotation(drawn.source, document.status, drawn.mask, findings=drawn.findings)
+            )
 
         mask_of = {each.image: each.name for each in reading.matches}
         for batch in _in_batches(map_in_order(prepare, labelled())):
             # A colleague may have been there just now.
             for image in study.save_over(batch, lambda record: _is_kept(record, options)):
                 reading.problems[mask_of[image]] = KEPT
-    state = "accepted" if options.accepted else "unreviewed"
+    state = "accepted" if options.are_reviewed else "unreviewed"
+    if options.reader or study.is_blinded:
+        state += f" readings by {study.author}"
     lines = [f"Imported {reading.count} masks, as {state}.", *reading.lines(), *warnings]
     return Imported(reading.count, reading.problems, lines)
 
@@ -154,7 +166,7 @@ class _Reading:
             if result is None:
                 continue
             source, target = result
-            mask = target.finished()
+            mask, findings = target.finished(), target.findings(self._study.settings.fields)
             is_empty = not mask.any()
             if is_empty and target.may_be_unannotated and not self._options.unannotated_as_empty:
                 self._unannotated += 1
@@ -164,7 +176,7 @@ class _Reading:
                 self._empty += is_empty
                 self._notes += target.notes
                 self._images_with.update([] if is_empty else list(target.labels))
-                yield _Drawn(paired, source, mask, {} if is_empty else target.labels)
+                yield _Drawn(paired, source, mask, {} if is_empty else target.labels, findings)
 
     def lines(self) -> list[str]:
         lines = [f"{self._empty} of them are empty: no lesion."] if self._empty else []
@@ -218,6 +230,13 @@ def _reading(study: Study, options: ImportOptions) -> Iterator[_Reading]:
         if len(source.labels) <= MAX_CLASSES:
             reading.labels = [e.strip() for e in source.labels if not is_no_lesion(e)]
         yield reading
+
+
+def _relabelled(drawn: _Drawn, table: dict[int, int]) -> _Drawn:
+    lesions = drawn.findings.lesions
+    lesions = lesions and tuple(replace(each, label=table[each.label]) for each in lesions)
+    findings = drawn.findings._replace(lesions=lesions)
+    return drawn._replace(mask=relabelled(drawn.mask, table), findings=findings)
 
 
 def _is_kept(record: ImageRecord, options: ImportOptions) -> bool:

@@ -12,11 +12,12 @@ import msgspec
 import numpy as np
 
 from lesionlab.core.exchange.contracts import ExportContext, ExportedImage, ImportedMask
-from lesionlab.core.exchange.drawing import UNNAMED, ImportTarget, Shape
+from lesionlab.core.exchange.drawing import UNNAMED, ImportTarget, Shape, described
+from lesionlab.core.fields import Values
 from lesionlab.core.io.kinds import STILL_SUFFIXES
 from lesionlab.core.io.masks import decode_labels, encode_labels
 from lesionlab.core.io.names import comparable, without_suffix
-from lesionlab.core.masks.outlines import Lesion, lesions_of
+from lesionlab.core.masks.outlines import Lesion
 
 FORMAT_VERSION = "5.5.0"  # the oldest in wide use that knows mask shapes
 
@@ -26,6 +27,8 @@ class _Shape(msgspec.Struct):
     label: str | int | None = None
     shape_type: str | None = None
     mask: str | None = None
+    attributes: Any = None
+    flags: Any = None
 
 
 class _File(msgspec.Struct, rename="camel"):
@@ -33,6 +36,8 @@ class _File(msgspec.Struct, rename="camel"):
     image_path: str | None = None
     image_width: int | None = None
     image_height: int | None = None
+    attributes: Any = None
+    flags: Any = None
 
 
 def write(context: ExportContext, *, polygons: bool = False) -> None:
@@ -42,14 +47,15 @@ def write(context: ExportContext, *, polygons: bool = False) -> None:
 
 
 def _write_one(context: ExportContext, item: ExportedImage, polygons: bool) -> None:
-    shapes: list[dict[str, Any]] = [
-        {"label": context.labels[lesion.label], "group_id": None, "description": "", "flags": {}}
-        | (_as_polygon(context, lesion) if polygons else _as_mask(lesion))
-        for lesion in lesions_of(item.mask)
+    shapes = [
+        {"label": context.labels[lesion.label], "group_id": lesion.number, "description": ""}
+        | _described(context, lesion.fields)
+        | (_as_polygon(context, lesion.region) if polygons else _as_mask(lesion.region))
+        for lesion in item.lesions
     ]
     content: dict[str, Any] = {
         "version": FORMAT_VERSION,
-        "flags": {},
+        **_described(context, item.record.fields),
         "shapes": shapes,
         "imagePath": basename(context.write_image(item, "")),
         "imageData": None,
@@ -57,6 +63,13 @@ def _write_one(context: ExportContext, item: ExportedImage, polygons: bool) -> N
         "imageWidth": item.picture.width,
     }
     context.place(f"{item.stem}.json").write_text(json.dumps(content))
+
+
+def _described(context: ExportContext, values: Values) -> dict[str, Any]:
+    """LabelMe shows only flags, which are yes or no. X-AnyLabeling keeps `attributes` too."""
+    attributes = context.attributes(values)
+    flags = {name: value for name, value in attributes.items() if isinstance(value, bool)}
+    return {"flags": flags} | ({"attributes": attributes} if attributes else {})
 
 
 def _as_polygon(context: ExportContext, lesion: Lesion) -> dict[str, Any]:
@@ -83,7 +96,8 @@ def read(folder: Path, name: str, content: dict[str, Any]) -> ImportedMask:
 
 def _draw(file: _File, target: ImportTarget) -> None:
     target.expect(file.image_width, file.image_height)
-    target.draw_shapes(_shape(each, target) for each in file.shapes)
+    target.describe(file.attributes, file.flags)
+    target.draw_shapes(described(_shape(e, target), e.attributes, e.flags) for e in file.shapes)
 
 
 def _shape(shape: _Shape, target: ImportTarget) -> Shape:

@@ -60,7 +60,7 @@ def write(context: ExportContext) -> None:
 def write_overlays(context: ExportContext) -> None:
     for item in context.items:
         with context.writing(item):
-            overlay = overlaid(item.picture.pixels, item.mask)
+            overlay = overlaid(item.picture.pixels, item.mask, colours=context.colours)
             context.place(f"{item.stem}.jpg").write_bytes(encode(overlay, ".jpg"))
 
 

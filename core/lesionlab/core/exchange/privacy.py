@@ -12,10 +12,8 @@ from lesionlab.core.study.records import ImageRecord, Version
 BLUR_PIXELS = 2  # how far stretching spreads a pixel
 
 
-def anonymous(
-    record: ImageRecord, history: Sequence[Version], neutral: NeutralIds
-) -> tuple[ImageRecord, list[Version]]:
-    shown = record._replace(
+def anonymous(record: ImageRecord, neutral: NeutralIds) -> ImageRecord:
+    return record._replace(
         name=neutral.names[record.name],
         patient=neutral.patient_of(record),
         reviewer=neutral.pseudonym("reviewer", record.reviewer),
@@ -25,7 +23,10 @@ def anonymous(
         clip=None,
         frame=None,
     )
-    return shown, [
+
+
+def anonymous_history(history: Sequence[Version], neutral: NeutralIds) -> list[Version]:
+    return [
         each._replace(
             created="",
             reviewer=neutral.pseudonym("reviewer", each.reviewer) or "",
@@ -55,7 +56,12 @@ def blacked_out(picture: Picture, boxes: Sequence[Box]) -> Picture:
 
 
 def what_can_identify(
-    format_name: str, uncovered: int | None, *, anonymous: bool, shows_pixels: bool
+    format_name: str,
+    uncovered: int | None,
+    *,
+    anonymous: bool,
+    shows_pixels: bool,
+    has_text_fields: bool,
 ) -> list[str]:
     images = "images" if uncovered is None else f"the {uncovered} images"
     risks = {
@@ -69,6 +75,7 @@ def what_can_identify(
             shows_pixels and uncovered != 0
         ),
         "Text outside your black rectangles; faces, tattoos.": shows_pixels,
+        "Whatever was typed into text fields.": not anonymous and has_text_fields,
         "Anything that you typed into label names.": True,
     }
     return [risk for risk, applies in risks.items() if applies]

@@ -1,66 +1,118 @@
-"""States, measurements and the audit trail, as three tables for Excel."""
+"""A study as tables for Excel and statistics programs, with their data dictionary."""
 
-from lesionlab.core.exchange.contracts import ExportContext
-from lesionlab.core.io.tables import writing_table
+from collections.abc import Iterator
+from contextlib import ExitStack
+
+import cv2
+
+from lesionlab.core.agreement.comparing import Compared
+from lesionlab.core.exchange.columns import DICTIONARY, FieldColumns
+from lesionlab.core.exchange.contracts import ExportContext, ExportedImage
+from lesionlab.core.fields import Scope, as_text
+from lesionlab.core.io.tables import Row, write_table, writing_table
 from lesionlab.core.masks import measurements
+from lesionlab.core.masks.geometry import Box
+from lesionlab.core.study.records import ImageRecord
 
 FILE = "images.csv"
 EXCEL = "utf-8-sig"
-FACTS = (
-    *("state", "origin", "reviewer", "saved_at", "seconds_spent", "model_name", "confidence"),
-    *("changed", "note", "patient", "split", "calibration", "mm_across", "mm_down"),
-)
 IMAGE_COLUMNS = (
-    "image",
-    *FACTS,
-    "width",
-    "height",
-    "lesions",
-    "area_px",
-    "area_mm2",
-    "learned_from",
+    *("image", "state", "origin", "reviewer", "saved_at", "seconds_spent", "model_name"),
+    *("confidence", "changed", "note", "patient", "split", "calibration", "mm_across", "mm_down"),
+    *("width", "height", "lesions", "area_px", "area_mm2", "learned_from", "readings"),
+)
+LESION_COLUMNS = (
+    *("image", *measurements.COLUMNS, "lesion_id", "patient", "centre_x", "centre_y"),
+    *Box._fields,
 )
 AUDIT_COLUMNS = (
-    "image",
-    "created",
-    "reviewer",
-    "state",
-    "origin",
-    "model_name",
-    "changed",
-    "learned_from",
+    *("image", "created", "reviewer", "state", "origin", "model_name", "changed", "learned_from"),
+)
+EXCLUDED_COLUMNS = ("image", "patient", "reviewer", "saved_at", "reason")
+READING_COLUMNS = (
+    *("image", "patient", "reader", "blinded", "state", "origin", "saved_at", "seconds_spent"),
+    *("model_name", "changed", "note", "lesions", "area_px", "dice_with_final", "resolution"),
 )
 
 
 def write(context: ExportContext) -> None:
-    with (
-        writing_table(context.place(FILE), IMAGE_COLUMNS, EXCEL) as write_image,
-        writing_table(
-            context.place("lesions.csv"), ("image", *measurements.COLUMNS), EXCEL
-        ) as write_lesion,
-        writing_table(context.place("audit.csv"), AUDIT_COLUMNS, EXCEL) as write_revision,
-    ):
+    columns, readers = FieldColumns(context.fields), context.read_readers()
+    of_images = [name for name, each in columns.fields.items() if each.scope == Scope.IMAGE]
+    of_lesions = [name for name in columns.fields if name not in of_images]
+    tables = {
+        "images": (*IMAGE_COLUMNS, *of_images),
+        "lesions": (*LESION_COLUMNS, *of_lesions, *of_images),
+        "audit": AUDIT_COLUMNS,
+        "excluded": EXCLUDED_COLUMNS,
+    }
+    if readers:
+        tables["readings"] = (*READING_COLUMNS, *of_images)
+    with ExitStack() as stack:
+        add = {
+            name: stack.enter_context(writing_table(context.place(f"{name}.csv"), own, EXCEL))
+            for name, own in tables.items()
+        }
         for item in context.items:
-            record, named = item.record, {"image": item.record.name}
-            lesions = measurements.measure(item.mask, record.mm_per_pixel)
-            totals = {
-                "width": item.picture.width,
-                "height": item.picture.height,
-                "lesions": len(lesions),
-                "area_px": sum(each.area_px for each in lesions),
-                "area_mm2": sum(each.area_mm2 or 0 for each in lesions)
-                if record.mm_per_pixel
-                else None,
-            }
-            across, down = record.mm_per_pixel or (None, None)
-            derived = {
-                "state": record.state,
-                "origin": record.origin,
-                "mm_across": across,
-                "mm_down": down,
-            }
-            write_image(record._asdict() | derived | named | totals)
-            for lesion in lesions:
-                write_lesion(lesion.as_row() | named | {"label": context.labels[lesion.label]})
-            for revision in item.history:
-                write_revision(revision._asdict() | named)
+            add["images"](_image_row(item) | columns.cells(item.record.fields))
+            for row in _lesion_rows(context, item, columns):
+                add["lesions"](row)
+            for version in item.history:
+                add["audit"](version._asdict() | {"image": item.record.name})
+        for record in context.excluded:
+            add["excluded"](_record_row(record) | {"reason": record.note})
+        for image in readers.images if readers else ():
+            for row in _reading_rows(image, columns):
+                add["readings"](row)
+    write_table(context.place("dictionary.csv"), DICTIONARY, columns.dictionary(tables), EXCEL)
+
+
+def _record_row(record: ImageRecord) -> dict[str, object]:
+    return record._asdict() | {"image": record.name, "state": record.state, "origin": record.origin}
+
+
+def _image_row(item: ExportedImage) -> dict[str, object]:
+    area = sum(each.area for each in item.lesions)
+    across, down = item.record.mm_per_pixel or (None, None)
+    return _record_row(item.record) | {
+        "mm_across": across,
+        "mm_down": down,
+        "width": item.picture.width,
+        "height": item.picture.height,
+        "lesions": len(item.lesions),
+        "area_px": area,
+        "area_mm2": area * across * down if across and down else None,
+    }
+
+
+def _lesion_rows(
+    context: ExportContext, item: ExportedImage, columns: FieldColumns
+) -> Iterator[Row]:
+    record = item.record
+    for lesion in item.lesions:
+        region = lesion.region
+        moments = cv2.moments(region.inside, binaryImage=True)
+        yield {
+            **measurements.measure_lesion(lesion.number, region, record.mm_per_pixel).as_row(),
+            "image": record.name,
+            "label": context.labels[lesion.label],
+            "lesion_id": f"{record.name}#{lesion.number}",
+            "patient": record.patient,
+            "centre_x": lesion.box.left + moments["m10"] / moments["m00"] + 0.5,
+            "centre_y": lesion.box.top + moments["m01"] / moments["m00"] + 0.5,
+            **lesion.box._asdict(),
+            **columns.cells({**record.fields, **lesion.fields}),
+        }
+
+
+def _reading_rows(image: Compared, columns: FieldColumns) -> Iterator[Row]:
+    for reader, record in image.records.items():
+        areas = [each[reader].size.area_px for each in image.lesions if reader in each]
+        yield {
+            **_record_row(record),
+            "reader": reader,
+            "blinded": as_text(reader in image.blinded),
+            **({"lesions": len(areas), "area_px": sum(areas)} if reader in image.readers else {}),
+            "dice_with_final": image.dice_with_answer.get(reader),
+            "resolution": image.resolution,
+            **columns.cells(record.fields),
+        }

@@ -10,7 +10,6 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.exchange.contracts import ExportContext, ImportedMask, Source
 from lesionlab.core.exchange.drawing import BOUNDING_BOX, UNNAMED, ImportTarget, Shape
 from lesionlab.core.exchange.splitting import TRAIN, VALIDATION, split_name
-from lesionlab.core.masks.outlines import lesions_of
 
 CLASS_LISTS = ("classes.txt", "obj.names")
 NOT_LABELS = re.compile(
@@ -27,7 +26,7 @@ def write(context: ExportContext) -> None:
     for item in context.items:
         with context.writing(item):
             name, lines = context.write_image(item, "images/"), []
-            for lesion in lesions_of(item.mask):
+            for lesion in (each.region for each in item.lesions):
                 shares = context.ring_of(lesion).astype(float) / item.mask.shape[::-1]
                 lines.append(
                     " ".join(

@@ -112,6 +112,8 @@ def _from_study(study: Study) -> TrainingCandidates:
             items.append(Item(example, patient, record.changed, record.split, study))
     left_out = dict.fromkeys(study.missing(), "Its file has gone or changed since its review.")
     left_out |= {each.name: "People's masks conflict." for each in records if each.is_undecided}
+    unsettled = (each for each in records if each.readings > 1 and each.is_to_do)
+    left_out |= {each.name: "Its readings await adjudication." for each in unsettled}
     return TrainingCandidates(items, trained, left_out)
 
 

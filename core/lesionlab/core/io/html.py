@@ -15,6 +15,7 @@ STYLE = (
     "body{font-family:sans-serif;max-width:70em;margin:2em auto;padding:0 1em}"
     "td{padding:1px 8px;vertical-align:top}figure{display:inline-block;margin:.4em;"
     "max-width:320px;vertical-align:top;overflow-wrap:anywhere}"
+    "th{padding:1px 8px;text-align:left}td div{white-space:pre-wrap}"
 )
 
 
@@ -42,6 +43,11 @@ def element(tag: str, text: object) -> str:
 def table(rows: Iterable[Sequence[object]], *, wrap: bool = True) -> str:
     style = "" if wrap else ' style="white-space:nowrap"'
     return markup_table([f"<div{style}>{escape(str(cell))}</div>" for cell in row] for row in rows)
+
+
+def headed_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    heading = "".join(f'<th align="left">{escape(each)}</th>' for each in headings)
+    return table(rows).replace("<table>", f"<table><tr>{heading}</tr>", 1)
 
 
 def markup_table(rows: Iterable[Sequence[str]]) -> str:

@@ -14,7 +14,7 @@ MAX_SMOOTHING_PIXELS = math.sqrt(2)
 
 @dataclass(frozen=True)
 class Measurement:
-    lesion: int  # numbered from 1, largest first
+    lesion: int  # its number
     label: int
     area_px: int
     longest_diameter_px: float
@@ -34,11 +34,14 @@ COLUMNS = [field.name for field in fields(Measurement)]
 
 
 def measure(mask: Mask, mm_per_pixel: tuple[float, float] | None = None) -> list[Measurement]:
+    """Numbered from 1, largest first."""
     lesions = largest_first(mask)
-    return [_measure(number, lesion, mm_per_pixel) for number, lesion in enumerate(lesions, 1)]
+    return [
+        measure_lesion(number, lesion, mm_per_pixel) for number, lesion in enumerate(lesions, 1)
+    ]
 
 
-def _measure(number: int, lesion: Lesion, scale: tuple[float, float] | None) -> Measurement:
+def measure_lesion(number: int, lesion: Lesion, scale: tuple[float, float] | None) -> Measurement:
     area = lesion.area
     # Pixel edges are a staircase, a quarter longer than the curve that they follow.
     tolerance = min(MAX_SMOOTHING_PIXELS, math.sqrt(area) / 8)

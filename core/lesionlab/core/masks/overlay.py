@@ -1,5 +1,7 @@
 """Draws masks over pixels, for the window and for exported pictures alike."""
 
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
 
@@ -7,6 +9,7 @@ from lesionlab.core.masks.arrays import Mask, Pixels
 from lesionlab.core.masks.outlines import bounds, labels_in
 
 Colour = tuple[int, int, int]
+Colours = Mapping[int, Colour]  # by label
 
 # Blues, yellow and white differ in lightness as well as hue, so they hold up under colour
 # blindness, and none is a colour of mucosa or skin.
@@ -49,7 +52,9 @@ def draw_dashed(
     cv2.copyTo(outlined, on_dash, pixels)
 
 
-def draw_mask(pixels: Pixels, mask: Mask, opacity: float, thickness: int) -> None:
+def draw_mask(
+    pixels: Pixels, mask: Mask, opacity: float, thickness: int, colours: Colours | None = None
+) -> None:
     """In place."""
     extent = bounds(mask)
     if extent.is_empty:
@@ -57,12 +62,17 @@ def draw_mask(pixels: Pixels, mask: Mask, opacity: float, thickness: int) -> Non
     area = extent.grown(2).clipped(mask.shape[1], mask.shape[0]).slices
     for label in labels_in(mask[area]):
         inside = (mask[area] == label).view(np.uint8)
-        tint(pixels[area], inside, colour_of(label), opacity)
-        draw_outline(pixels[area], inside, colour_of(label), thickness)
+        colour = (colours or {}).get(label) or colour_of(label)
+        tint(pixels[area], inside, colour, opacity)
+        draw_outline(pixels[area], inside, colour, thickness)
 
 
 def overlaid(
-    pixels: Pixels, mask: Mask | None, max_side: int | None = None, opacity: float = DEFAULT_OPACITY
+    pixels: Pixels,
+    mask: Mask | None,
+    max_side: int | None = None,
+    opacity: float = DEFAULT_OPACITY,
+    colours: Colours | None = None,
 ) -> Pixels:
     """A copy of the image with its mask drawn, no larger than `max_side`."""
     height, width = pixels.shape[:2]
@@ -71,5 +81,5 @@ def overlaid(
     result = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     if mask is not None:
         fitted = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        draw_mask(result, fitted, opacity, max(1, round(max(size) / 400)))
+        draw_mask(result, fitted, opacity, max(1, round(max(size) / 400)), colours)
     return result

@@ -31,7 +31,7 @@ class Drafter:
         """Takes in, or forgets, one decision. Returns False if it was up to date."""
         review = self._review
         wanted = review.latest_decisions(MAX_LESSONS) if review.is_learning else []
-        basis = predictor.model.manifest.id, dict(review.views)
+        basis = predictor.model.manifest.id, dict(review.views), review.viewpoint
         if basis != self._basis:
             self._basis, self._lessons = basis, {}
             self.learner, self._learned = Learner(), []
@@ -67,7 +67,7 @@ class Drafter:
     ) -> Draft:
         """With `learner`, it is what that one would draft."""
         manifest, learner = predictor.model.manifest, learner or self.learner
-        is_current = self._basis == (manifest.id, self._review.views)
+        is_current = self._basis == (manifest.id, self._review.views, self._review.viewpoint)
         if not (self._review.is_learning and is_current and learner.is_ahead):
             key = manifest.id, source.sighting.content, source.picture.drawn_view
             seen = self._seen.get(key)

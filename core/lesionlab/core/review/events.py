@@ -25,7 +25,17 @@ class Notice:
 
 @dataclass(frozen=True)
 class LabelsChanged:
+    has_lost_one: bool = False  # so the masks in memory are outdated
+
+
+@dataclass(frozen=True)
+class FieldsChanged:
     pass
+
+
+@dataclass(frozen=True)
+class ViewpointChanged:
+    """The protocol has changed, so what is shown may no longer be this reader's to see."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,8 @@ Event = (
     | ConflictFound
     | Notice
     | LabelsChanged
+    | FieldsChanged
+    | ViewpointChanged
     | SavingChanged
     | ColleaguesChanged
     | PassedOverChanged

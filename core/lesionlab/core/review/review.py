@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,27 +13,34 @@ from lesionlab.core.io.images import SIZE_ONLY
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Box, Views
+from lesionlab.core.masks.objects import Lesions
+from lesionlab.core.masks.overlay import Colours
 from lesionlab.core.models.library import Model
 from lesionlab.core.review import model_choice
+from lesionlab.core.review.adjudication import Adjudication, BlindedError
 from lesionlab.core.review.decisions import Decision, LatestDecisions
 from lesionlab.core.review.events import (
     ConflictFound,
     Event,
+    FieldsChanged,
     ImagesChanged,
     LabelsChanged,
     Notice,
     SavingChanged,
+    ViewpointChanged,
 )
 from lesionlab.core.review.reader import reader_name
+from lesionlab.core.review.setup import Setup
 from lesionlab.core.review.transfers import Transfers
 from lesionlab.core.review.watcher import LAST_IMAGE, Watcher
 from lesionlab.core.review.working_image import WorkingImage
 from lesionlab.core.review.write_queue import Write, WriteQueue
-from lesionlab.core.states import Draft, Origin, Progress, State
+from lesionlab.core.states import REVIEWED, Draft, Origin, Progress, State
 from lesionlab.core.study import places
 from lesionlab.core.study.errors import Conflict
 from lesionlab.core.study.records import (
     RULER,
+    TRAINING,
     Basis,
     Choice,
     Colleague,
@@ -50,6 +58,12 @@ class ScaleChange(NamedTuple):
     after: float | None
 
 
+class _Announced(NamedTuple):
+    labels: tuple[dict[int, str], Colours]
+    fields: object
+    viewpoint: object
+
+
 class Review:
     """One reader at work on one study.
 
@@ -58,16 +72,21 @@ class Review:
     colleague's, and `ConflictFound` is sent. Methods named `read…` or `open…` touch the disk.
     """
 
-    def __init__(self, folder: Path, reader: str | None = None) -> None:
-        """Call `sync` or `scan` next."""
-        self._study = study = Study(folder, reader_name() if reader is None else reader)
+    def __init__(self, folder: Path, reader: str | None = None, *, unblinded: bool = False) -> None:
+        """Call `sync` or `scan` next. Under a protocol, the reader sees only their own work.
+
+        One who is `unblinded` sees everyone's, and decides the study's final answers.
+        """
+        reader = reader_name() if reader is None else reader
+        self._study = study = Study(folder, reader, as_reader=not unblinded)
         self.folder, self.transfers = study.folder, Transfers(study)
+        self.setup, self.adjudication = Setup(study, self._write), Adjudication(study)
         self.writes = WriteQueue(self.announce_changes, self._tell)
         self._listener: Callable[[Event], object] = lambda _: None
         self._sending = threading.Lock()  # after `close`, the listener may be gone
         self._watcher = Watcher(study, self.announce_changes, self._send)
         self._decisions = LatestDecisions(study)
-        self._announced_labels: dict[int, str] = {}
+        self._announced = self._announceable()
         self._unsaved_drafts: set[str] = set()
         self._seen_together: Sequence[ImageRecord] = ()
         self._accepted_together: dict[str, Basis] = {}
@@ -92,7 +111,7 @@ class Review:
         return warnings
 
     def run_in_background(self, listener: Callable[[Event], object]) -> None:
-        self._listener = listener
+        self._listener, self._announced = listener, self._announceable()
         self.writes.start()
         self._watcher.start()
 
@@ -108,10 +127,14 @@ class Review:
         self._study.refresh()
 
     def announce_changes(self) -> None:
+        before, self._announced = self._announced, (now := self._announceable())
+        if now.viewpoint != before.viewpoint:
+            self._send(ViewpointChanged())
         self._announce_images()
-        if self.labels != self._announced_labels:
-            self._announced_labels = self.labels
-            self._send(LabelsChanged())
+        if now.labels != before.labels:
+            self._send(LabelsChanged(bool(before.labels[0].keys() - now.labels[0].keys())))
+        if now.fields != before.fields:
+            self._send(FieldsChanged())
         self._send(SavingChanged())
 
     # People
@@ -122,11 +145,29 @@ class Review:
 
     @reader.setter
     def reader(self, name: str) -> None:
-        self._study.settings.author = name
+        self._study.look_as(name, as_reader=self._study.as_reader or name != self.reader)
 
     @property
     def colleagues(self) -> list[Colleague]:
+        """A blinded reader is not told where they are."""
+        if self.is_blinded:
+            return [each._replace(image=None, upcoming=()) for each in self._watcher.colleagues]
         return self._watcher.colleagues
+
+    @property
+    def is_blinded(self) -> bool:
+        return self._study.is_blinded
+
+    @property
+    def viewpoint(self) -> Hashable:
+        """What has been shown or learned may be used only while this stays the same."""
+        return self.reader if self.is_blinded else None, tuple(self._study.settings.protocols)
+
+    def set_unblinded(self, is_unblinded: bool) -> None:
+        """It is recorded, since the report tells which readings were made blinded."""
+        self._study.look_as(self.reader, as_reader=not is_unblinded)
+        if is_unblinded and self.setup.protocol.is_blinded:
+            self._write(Write(self._study.settings.note_unblinded))
 
     def move_to(self, name: str, upcoming: Sequence[str]) -> None:
         """Tells colleagues where this reader is, and remembers it for next time."""
@@ -142,14 +183,19 @@ class Review:
         is_occupied = any(
             each.image == first.name and each.name != self.reader for each in self.colleagues
         )
-        if is_occupied or (first.is_reviewed and first.reviewer != self.reader):
+        if is_occupied or first.is_waiting or (first.is_reviewed and first.reviewer != self.reader):
             return next(iter(self.next_to_do(records)), first)
         return first
 
     def next_to_do(self, records: Iterable[ImageRecord], count: int = 1) -> list[ImageRecord]:
         """The first that nobody has done or is on. What a colleague has begun comes last."""
-        occupied = {each.image for each in self.colleagues}
-        claimed = {name for each in self.colleagues if each.has_priority for name in each.upcoming}
+        colleagues = self._watcher.colleagues
+        occupied = {each.image for each in colleagues}
+        claimed: set[str | None] = {
+            name for each in colleagues if each.has_priority for name in each.upcoming
+        }
+        if self.is_blinded:  # the image may need this reader too
+            occupied, claimed = set(), claimed | occupied
         free: list[ImageRecord] = []
         spare: list[ImageRecord] = []
         for record in records:
@@ -206,6 +252,9 @@ class Review:
     def read_version(self, version_id: str) -> Mask:
         return self._study.version_mask(version_id)
 
+    def read_version_with_lesions(self, version_id: str) -> tuple[Mask, Lesions]:
+        return self._study.version_with_lesions(version_id)
+
     def read_source(self, name: str, min_side: int | None = None) -> SourceImage:
         return self._study.read_source(name, min_side)
 
@@ -223,6 +272,19 @@ class Review:
 
     # Masks
 
+    def gets_help(self, name: str) -> bool:
+        """Whether the protocol lets any model outline anything in it."""
+        return self._study.settings.protocol_for(name).drafts
+
+    def may_draft(self, record: ImageRecord, model: Model) -> bool:
+        name = record.name
+        if not self.gets_help(name) or record.readings:
+            return False
+        if not self._study.settings.protocol_for(name).is_blinded:
+            return True
+        # A model that was tuned on the image would hand a reader someone else's outline.
+        return self.is_blinded and (model.is_bundled or record.split != TRAINING)
+
     def offer_draft(
         self, image: WorkingImage, draft: Draft, mask: Mask | None = None, *, again: bool = False
     ) -> bool:
@@ -233,6 +295,8 @@ class Review:
         document, earlier = image.document, image.document.draft
         is_new = earlier is None or earlier.model_id != draft.model_id
         is_changed = again and earlier is not None and not draft.is_like(earlier)
+        if not self.gets_help(image.name):
+            return False
         if not ((is_new or is_changed) and document.offer_draft(draft, mask)):
             return False
         source = image.source
@@ -252,9 +316,15 @@ class Review:
 
     def edit(self, image: WorkingImage, edit: Callable[[Document], bool]) -> bool:
         """Every change to a mask or its state passes here. Returns whether there was one."""
-        if not edit(image.document):
+        document, name = image.document, image.name
+        document.fields, before = self.setup.fields, (document.status, document.outline_changes)
+        if not edit(document):
             return False
-        annotation, name = image.snapshot(), image.name
+        is_same = before == (document.status, document.outline_changes)
+        keeps_credit = (
+            is_same and document.status.state in REVIEWED and len(image.basis.mask_ids) < 2
+        )
+        annotation = replace(image.snapshot(), keeps_credit=keeps_credit)
 
         def save() -> None:
             if annotation.status.progress != Progress.EDITED:
@@ -262,7 +332,7 @@ class Review:
             if self._study.save(annotation, refuse_conflict=not self.writes.is_queued):
                 self._send(ConflictFound(name))
 
-        shown = {"status": annotation.status, "reviewer": self.reader}
+        shown = {"status": annotation.status} | ({} if keeps_credit else {"reviewer": self.reader})
         self._write(Write(save, name, shown), key=(name, image.visit))
         if annotation.status.progress != Progress.EDITED or not annotation.mask.any():
             image.visit = new_id()  # what follows a decision is a version of its own
@@ -277,6 +347,7 @@ class Review:
             image = self.open_image(record.name, SIZE_ONLY)
             if self._study.record(record.name).mask_version != record.mask_version:
                 raise Conflict(f"{record.name} has changed since it was shown, so it is left.")
+            image.document.fields = self.setup.fields
             image.document.accept()
             self._study.save(image.snapshot(), refuse_conflict=True)
             accepted[record.name] = image.basis
@@ -350,12 +421,6 @@ class Review:
     def labels(self) -> dict[int, str]:
         return self._study.settings.labels.names
 
-    def add_label(self, name: str) -> None:
-        self._write(Write(partial(self._study.settings.label_named, name)))
-
-    def rename_label(self, value: int, name: str) -> None:
-        self._write(Write(partial(self._study.settings.rename_label, value, name)))
-
     @property
     def views(self) -> Views:
         return self._study.settings.views
@@ -392,6 +457,8 @@ class Review:
         return self._study.report_path(model.manifest.id).exists()
 
     def read_report(self, model: Model) -> str:
+        if self.is_blinded:
+            raise BlindedError
         return self._study.report_path(model.manifest.id).read_text("utf-8")
 
     # Where the work is kept
@@ -416,6 +483,9 @@ class Review:
 
         self._study.mark_changed(write.image)
         self.writes.submit(Write(run, write.image, write.shown), key)
+
+    def _announceable(self) -> _Announced:
+        return _Announced((self.labels, self.setup.colours), self.setup.fields, self.viewpoint)
 
     def _announce_images(self) -> None:
         if names := self._study.take_changed():

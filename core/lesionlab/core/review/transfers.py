@@ -1,12 +1,16 @@
 """Commands on a whole study. Each may take long, so the window runs it on a worker."""
 
+import dataclasses
 from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.picture import Picture
-from lesionlab.core.study import merging, upkeep
+from lesionlab.core.review.adjudication import BlindedError
+from lesionlab.core.review.field_table import Filled, fill_from_table
+from lesionlab.core.study import merging, readings, upkeep
+from lesionlab.core.study.lanes import lane_of_reader
 from lesionlab.core.study.patients import import_patients
 from lesionlab.core.study.study import Study
 
@@ -25,12 +29,27 @@ class Transfers:
     def export(self, options: "ExportOptions", advance: Advance) -> "Exported":
         from lesionlab.core.exchange import exporting
 
-        return exporting.export(self._study, options, advance)
+        options = self._permitted(options)
+        return exporting.export(self._for(options.reader), options, advance)
 
     def count_uncovered(self, options: "ExportOptions", advance: Advance) -> int:
         from lesionlab.core.exchange import exporting
 
-        return exporting.count_uncovered(self._study, options, advance)
+        options = self._permitted(options)
+        return exporting.count_uncovered(self._for(options.reader), options, advance)
+
+    def readers(self) -> list[str]:
+        """Those whose readings are kept apart, and may be exported."""
+        return [] if self._study.is_blinded else list(readings.coverage(self._study).by_reader)
+
+    def _permitted(self, options: "ExportOptions") -> "ExportOptions":
+        """A blinded reader exports only their own readings."""
+        study = self._study
+        if not study.is_blinded:
+            return options
+        if options.reader and lane_of_reader(options.reader) != lane_of_reader(study.author):
+            raise BlindedError
+        return dataclasses.replace(options, reader=study.author)
 
     def preview_import(self, options: "ImportOptions", advance: Advance) -> "Preview | None":
         """None for another copy of the study."""
@@ -38,7 +57,7 @@ class Transfers:
 
         if self._copy_in(options.source)[0]:
             return None
-        return importing.preview(self._study, options, advance)
+        return importing.preview(self._for(options.reader), options, advance)
 
     def import_from(self, options: "ImportOptions", advance: Advance) -> "Imported":
         """Another copy of the study is merged. Anything else is read as other tools' masks."""
@@ -47,7 +66,12 @@ class Transfers:
         study = self._study
         theirs, has_masks = self._copy_in(options.source)
         if theirs is None:
-            return importing.import_masks(study, options, advance)
+            return importing.import_masks(self._for(options.reader), options, advance)
+        if options.reader is not None:
+            raise LesionLabError(
+                f"{options.source} is a copy of the study, whose work has its readers' names "
+                "already. Import it without a reader."
+            )
         warnings = study.sync()
         merged = upkeep.merge(study, theirs)
         lines = [f"Merged the work on {merged.images} images from {options.source}.", *warnings]
@@ -82,6 +106,18 @@ class Transfers:
 
     def import_patients(self, table: Path) -> list[str]:
         return import_patients(self._study, table)
+
+    def fill_fields(
+        self, table: Path, advance: Advance, *, replace: bool = False, reader: str | None = None
+    ) -> Filled:
+        return fill_from_table(self._for(reader), table, advance, replaces=replace)
+
+    def _for(self, reader: str | None) -> Study:
+        if reader is None:
+            return self._study
+        if not reader.strip():
+            raise LesionLabError("The reader's name is empty.")
+        return self._study.readings_of(" ".join(reader.split()))
 
     def add_frame(self, clip: str, index: int, picture: Picture) -> None:
         """At once, so that picking many frames holds only one in memory."""

@@ -16,7 +16,7 @@ from lesionlab.core.study.log import LOG_SUFFIX, Log, logs_in
 from lesionlab.core.study.records import Backup
 from lesionlab.core.study.relatives import Held
 from lesionlab.core.study.revisions import Change, Kind, new_id, new_revision, value_of
-from lesionlab.core.study.store import Store
+from lesionlab.core.study.store import Store, is_peoples_work
 
 # Reading and drafting are not worth a backup of their own.
 IDLE_KINDS = frozenset([Kind.FILE, Kind.DRAFT, Kind.SECONDS])
@@ -116,10 +116,12 @@ def going_back(
         earlier.add(revision, holder)
     for subjects in images:
         changes = []
-        for kind in facts.CAN_CONFLICT:
+        with store.lock:
+            known = [fact for fact in ledger.facts(subjects) if is_peoples_work(fact[0])]
+        for kind, key in known:
             with store.lock:
-                heads = ledger.heads(subjects, kind)
-            wanted = facts.sides(earlier.heads(subjects, kind))
+                heads = ledger.heads(subjects, kind, key)
+            wanted = facts.sides(earlier.heads(subjects, kind, key))
             meanings = [
                 list(map(facts.meaning, each)) or [None] for each in (wanted, facts.sides(heads))
             ]
@@ -127,7 +129,8 @@ def going_back(
                 continue
             if not wanted:
                 nothing = facts.NO_READING if kind == Kind.MASK else None
-                changes.append(Change(new_revision(subjects[0], kind, nothing, author, heads)))
+                revision = new_revision(subjects[0], kind, nothing, author, heads, key=key)
+                changes.append(Change(revision))
             for each in wanted:
                 revision = new_revision(
                     subjects[0],
@@ -135,6 +138,7 @@ def going_back(
                     value_of(each),
                     author,
                     heads,
+                    key=key,
                     late=each.late,
                     repeats=each.repeats or each.id,
                 )

@@ -3,12 +3,17 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
+from lesionlab.core.fields import Values
 from lesionlab.core.masks.geometry import Views
 from lesionlab.core.states import Origin, Progress, State, Status
 from lesionlab.core.study.file_index import FileIndex, orientation_of
+from lesionlab.core.study.lanes import FINAL, OPEN, Lanes, Viewpoint, is_personal
 from lesionlab.core.study.ledger import Ledger, in_order
 from lesionlab.core.study.records import DICOM, HELD_OUT, RULER, TRAINING, ImageRecord, Version
 from lesionlab.core.study.revisions import (
+    Change,
     Kind,
     Proposal,
     Reading,
@@ -19,17 +24,20 @@ from lesionlab.core.study.revisions import (
     reading_of,
     value_of,
 )
+from lesionlab.core.study.store import is_peoples_work
 
 NOTE_JOINER = " / "
-CAN_CONFLICT = (Kind.MASK, Kind.ASIDE, Kind.NOTE, Kind.PATIENT, Kind.SCALE)
 NO_READING = Reading()
+NO_VALUES: tuple[Values, ...] = ()
+EVERYONE = Viewpoint()
 
 
 def signature(reading: Reading, checksum: int | None) -> object:
     """Equal for readings that agree. It is None where the draft stands."""
     if reading.origin is None:
         return None
-    return reading.progress, reading.origin, checksum, sorted(reading.labels.items())
+    labels = sorted(reading.labels.items())
+    return reading.progress, reading.origin, checksum, labels, reading.lesions
 
 
 def meaning(revision: Revision) -> Any:
@@ -90,15 +98,77 @@ def is_late(heads: Sequence[Revision], seen: Collection[Revision]) -> bool:
 
 
 class ImageFacts:
-    """One image's revisions, as they were when this was made. Make it under the store's lock."""
+    """One image's revisions, as they were when this was made. Make it under the store's lock.
 
-    def __init__(self, ledger: Ledger, index: FileIndex, subjects: Sequence[str]) -> None:
+    It holds only those that may be seen from its viewpoint, so nothing built on it can unblind.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        index: FileIndex,
+        subjects: Sequence[str],
+        viewpoint: Viewpoint = EVERYONE,
+    ) -> None:
         self._ledger, self._index, self.subjects = ledger, index, subjects
         self._revisions: dict[str, list[Revision]] = {}
+        self.lane, self._is_blinded = OPEN, viewpoint.protocol.is_blinded
+        self.lanes: Lanes | None = None
+        protocol, is_apart = viewpoint.protocol, bool(viewpoint.lane)
         for subject in subjects:
             for each in ledger.by_subject.get(subject, ()):
                 if not each.key:
                     self._revisions.setdefault(each.kind, []).append(each)
+                elif is_personal(each.kind):
+                    is_apart = True
+        if is_apart or protocol.is_blinded:
+            self._keep_apart(viewpoint)
+        if not protocol.drafts:
+            self._revisions.pop(Kind.DRAFT, None)
+
+    def _keep_apart(self, viewpoint: Viewpoint) -> None:
+        protocol, ledger = viewpoint.protocol, self._ledger
+        is_sampled = protocol.share == 1 or any(map(value_of, self.heads(Kind.SAMPLED)))
+        every = (each for one in self.subjects for each in ledger.by_subject.get(one, ()))
+        personal = (each for each in every if is_personal(each.kind))
+        self.lanes = lanes = Lanes(ledger, personal, protocol.readers if is_sampled else 1)
+        self.lane = viewpoint.lane or FINAL
+        shared = {kind: each for kind, each in self._revisions.items() if not is_personal(kind)}
+        if viewpoint.lane:
+            self._revisions = shared | lanes.readers.get(viewpoint.lane, {})
+        else:
+            self._revisions = shared | lanes.answer(is_blinded=protocol.is_blinded)
+
+    def stamped(self, changes: Sequence[Change]) -> list[Change]:
+        """Puts them in this viewpoint's lane, where they can replace nothing of another's."""
+        if (lanes := self.lanes) is None:
+            return list(changes)
+        withdrawn = [each for each in lanes.heads(lanes.final, Kind.MASK) if not each.blob]
+
+        def stamp(revision: Revision) -> Revision:
+            if not is_personal(revision.kind):
+                return revision
+            parents = [e for e in self.every(revision.kind) if e.id in revision.parents]
+            parents += withdrawn if revision.kind == Kind.MASK else []
+            own = dict.fromkeys(each.id for each in parents if lanes.of(each) == self.lane)
+            return replace(revision, key=self.lane, parents=tuple(own))
+
+        return [Change(stamp(revision), data) for revision, data in changes]
+
+    @property
+    def can_conflict(self) -> list[str]:
+        """The kinds of fact that it has, the mask first."""
+        return sorted(filter(is_peoples_work, self._revisions), key=lambda k: (k != Kind.MASK, k))
+
+    def fields(self) -> Values:
+        """A value is stored in a list, so that 0 and no are not taken for nothing."""
+        values = {}
+        for kind in self._revisions:
+            if kind.startswith(Kind.VALUE):
+                distinct = sides(self.heads(kind))
+                if distinct and not is_undecided(distinct) and (value := value_of(distinct[0])):
+                    values[kind.removeprefix(Kind.VALUE)] = value[0]
+        return values
 
     def heads(self, kind: str) -> list[Revision]:
         revisions = self._revisions.get(kind)
@@ -133,7 +203,7 @@ class ImageFacts:
     def record(self, name: str, views: Views) -> ImageRecord:
         index, kinds = self._index, self._revisions
         now = index.current.get(name) or Sighting()
-        distinct = {kind: sides(self.heads(kind)) for kind in CAN_CONFLICT if kind in kinds}
+        distinct = {kind: sides(self.heads(kind)) for kind in self.can_conflict}
         masks, asides = distinct.get(Kind.MASK, []), distinct.get(Kind.ASIDE, [])
         reading = reading_of(masks[0].value) if masks else NO_READING
         draft, proposal = self.draft(reading, now, views) or (None, None)
@@ -167,11 +237,23 @@ class ImageFacts:
             clip=frame[0] if frame else None,
             frame=now.frame,
             learned_from=(credited.learned_from or None) if credited else None,
+            fields=self.fields(),
+            lesion_fields=lesion_fields(reading) if reading.lesions else NO_VALUES,
+            readings=len(self.lanes.finished) if self.lanes and self.lane == FINAL else 0,
+            is_waiting=bool(self.lanes) and not reading.origin and self._is_waiting(),
         )
+
+    def _is_waiting(self) -> bool:
+        assert self.lanes
+        if self.lane == FINAL:
+            return self._is_blinded and len(self.lanes.finished) < self.lanes.needed
+        return not self.lanes.is_wanted_from(self.lane)
 
     def history(self) -> list[Version]:
         """Oldest first. Stroke after stroke, and the accept that ends them, show as one."""
-        masks = self.every(Kind.MASK)
+        masks, asides = self.every(Kind.MASK), self.every(Kind.ASIDE)
+        if self.lane == FINAL:  # the answer's history is everyone's
+            masks, asides = (self._ledger.of(self.subjects, k) for k in (Kind.MASK, Kind.ASIDE))
         readings = {each.id: reading_of(each.value) for each in masks}
         continued = {
             parent
@@ -180,7 +262,7 @@ class ImageFacts:
             if parent in readings and _continues(readings[each.id], readings[parent])
         }
         versions: dict[str, Version] = {}
-        for each in in_order([*masks, *self.every(Kind.ASIDE)]):
+        for each in in_order([*masks, *asides]):
             when = _to_the_second(each.time)
             if each.kind == Kind.ASIDE:
                 if aside := aside_of([each]):
@@ -224,6 +306,11 @@ class ImageFacts:
         if distinct and (ruler := value_of(distinct[0])):
             return (ruler, ruler), RULER
         return now.spacing, DICOM if now.spacing else None
+
+
+def lesion_fields(reading: Reading) -> tuple[Values, ...]:
+    values = tuple(each.fields for each in reading.lesions.values())
+    return values if any(values) else ()
 
 
 def _continues(reading: Reading, earlier: Reading) -> bool:

@@ -11,14 +11,13 @@ from lesionlab.core.io.clips import is_clip
 from lesionlab.core.io.discovery import Found, scan
 from lesionlab.core.io.kinds import STILL_SUFFIXES
 from lesionlab.core.io.names import natural_order
-from lesionlab.core.masks.geometry import Views
 from lesionlab.core.study import backups, erasing, files, merging, places
 from lesionlab.core.study.errors import StorageError, storage_errors
 from lesionlab.core.study.file_index import FileIndex
 from lesionlab.core.study.relatives import Relative, related_folders
 from lesionlab.core.study.revisions import STUDY, Change, Kind, Sighting, new_revision
 from lesionlab.core.study.settings import StudySettings
-from lesionlab.core.study.store import PEOPLES_WORK, Store
+from lesionlab.core.study.store import Store, is_peoples_work
 
 READ_BATCH = 32
 SEARCHED = "searched"
@@ -36,7 +35,7 @@ class StudyFolder:
         self._changed: set[str] = set()
         self._relatives_lock = threading.Lock()
         self._has_scanned = False
-        self._views: Views = {}
+        self._shown_by: object = {}, []  # the settings that every image's record depends on
 
     @property
     def author(self) -> str:
@@ -55,7 +54,7 @@ class StudyFolder:
         """Whether its images have been worked on in the study of a parent or a subfolder."""
         folder = folder.resolve()
         return any(
-            revision.kind in PEOPLES_WORK
+            is_peoples_work(revision.kind)
             for other in related_folders(folder, scan(folder).images)
             for revision, _ in Relative(other, folder).news()
         )
@@ -132,7 +131,8 @@ class StudyFolder:
     def take_changed(self) -> set[str]:
         """The images whose records may differ since the last call, and those that came or went."""
         with self.store.lock:
-            changed, self._changed = self._changed, set()
+            changed = self._changed.copy()
+            self._changed.clear()
         return changed - self.index.clips
 
     def mark_changed(self, name: str | None) -> None:
@@ -161,8 +161,8 @@ class StudyFolder:
         self._changed.update(names[subject] for subject in touched if subject in names)
         if STUDY in touched:
             self.settings.update()
-            if self._views != self.settings.views:
-                self._views = self.settings.views
+            if self._shown_by != (now := (self.settings.views, self.settings.protocols)):
+                self._shown_by = now
                 self._changed.update(self.index.subjects, self.index.stills)
         return touched
 
@@ -253,7 +253,7 @@ class StudyFolder:
                 and (
                     name in index.clips
                     or any(
-                        each.kind in PEOPLES_WORK and each.twin
+                        is_peoples_work(each.kind) and each.twin
                         for subject in index.subjects[name]
                         for each in ledger.by_subject[subject]
                     )

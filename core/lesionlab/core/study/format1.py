@@ -52,13 +52,10 @@ def files_in(place: Path) -> list["StudyFile"]:
     """The study file, if it is of format 1, and a sync client's conflicted copies of it."""
     found = []
     for path in sorted(place.glob("study*.sqlite")):
-        with path.open("rb") as stream:
-            header = stream.read(72)
-        is_ours = int.from_bytes(header[68:]) == places.APPLICATION_ID
-        version = int.from_bytes(header[60:64]) if is_ours else 1
+        version = places.version_of(path)
         if version > FORMAT:
             raise NewerStudyError
-        if header and version < FORMAT:
+        if version == 1:
             found.append(StudyFile(path))
     if not found and backups_in(place) and not (place / places.RECORDS_FOLDER).exists():
         raise DamagedStudyError(f"The study file is missing or empty. ({place})")

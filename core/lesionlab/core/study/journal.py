@@ -35,6 +35,8 @@ class StudyJournal:
         """
         if not (self._is_prepared or self.logs):
             places.prepare(self.place)
+        if not self._is_prepared:
+            places.raise_version(self.place)
         self._is_prepared = True
         with self._turn():
             name, _, length = self._ticket.partition(" ")

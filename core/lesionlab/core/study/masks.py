@@ -3,12 +3,16 @@
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 
+from lesionlab.core.fields import Values
 from lesionlab.core.io.masks import decode_labels, encode_labels, stretched
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Mask
-from lesionlab.core.masks.geometry import Views
+from lesionlab.core.masks.geometry import NOWHERE, Views
 from lesionlab.core.masks.metrics import dice
+from lesionlab.core.masks.objects import Findings, LesionObject, Lesions, is_plain, renumbered
+from lesionlab.core.masks.outlines import lesions_of
 from lesionlab.core.prediction import DEFAULT_THRESHOLD, Prediction
 from lesionlab.core.states import Draft, Origin, Status
 from lesionlab.core.study import facts
@@ -23,6 +27,7 @@ from lesionlab.core.study.revisions import (
     Proposal,
     Reading,
     Revision,
+    StoredLesion,
     new_revision,
     proposal_of,
     reading_of,
@@ -30,9 +35,39 @@ from lesionlab.core.study.revisions import (
 from lesionlab.core.study.store import Store
 
 
-def read_mask(store: Store, labels: Labels, revision: Revision, turn: tuple[int, int]) -> Mask:
-    mask = decode_labels(store.read_blob(revision.id))
-    return turned(labels.translated(mask, reading_of(revision.value).labels), *turn)
+def read_values(store: Store, revision: Revision, turn: tuple[int, int]) -> Mask:
+    """As they are stored, where a value stands for a label or for one lesion."""
+    return turned(decode_labels(store.read_blob(revision.id)), *turn)
+
+
+def lesions_in(values: Mask, reading: Reading, labels: Labels) -> Lesions | None:
+    if not reading.lesions:
+        return None
+    parts = []
+    for region in lesions_of(values):
+        (label,), own = labels.values_of([reading.labels[region.label]]), None
+        if stored := reading.lesions.get(region.label):
+            own = LesionObject(
+                stored.number, label, NOWHERE, 0, b"", stored.fields, stored.is_distinct
+            )
+        parts.append((replace(region, label=label), own))
+    return renumbered(parts, reading.issued)
+
+
+def _as_values(
+    mask: Mask, lesions: Lesions | None, labels: Labels
+) -> tuple[Mask, dict[int, str], dict[int, StoredLesion]]:
+    """Each lesion gets a value of its own while any is free, those with fields first."""
+    ids = labels.ids_in(mask)
+    if lesions is None or is_plain(lesions, mask):
+        return mask, ids, {}
+    values, stored = mask.copy(), {}
+    free = [value for value in range(1, 256) if value not in ids]
+    for value, lesion in zip(free, sorted(lesions, key=lambda e: not e.stays_apart), strict=False):
+        values[lesion.box.slices][lesion.region.inside > 0] = value
+        ids[value] = ids[lesion.label]
+        stored[value] = StoredLesion(lesion.number, dict(lesion.fields), lesion.is_distinct)
+    return values, ids, stored
 
 
 def at_size_of(picture: Picture, mask: Mask) -> Mask:
@@ -44,10 +79,10 @@ def basis_of(image: ImageFacts) -> Basis:
     """Of someone who is shown the study's answer. The other sides of a conflict are not in it."""
     heads, aside = image.heads(Kind.MASK), facts.aside_of(image.heads(Kind.ASIDE))
     if not heads:
-        return Basis(aside=aside)
+        return Basis(aside=aside, fields=image.fields())
     hidden = facts.sides(heads)[1:]
     shown = [each.id for each in heads if not any(facts.agree(each, one) for one in hidden)]
-    return Basis(tuple(shown), facts.meaning(heads[0]), aside)
+    return Basis(tuple(shown), facts.meaning(heads[0]), aside, image.fields())
 
 
 def read_stored(
@@ -66,9 +101,16 @@ def read_stored(
             data = store.read_blob(revision.id)
             prediction = Prediction.from_png(data, proposal.view, picture.width, picture.height)
             draft = Draft(prediction, proposal.model_id, proposal.model_name, proposal.learned_from)
-    mask = at_size_of(picture, read_mask(store, labels, heads[0], turn)) if reading.origin else None
+    mask, lesions = None, None
+    if reading.origin:
+        values = at_size_of(picture, read_values(store, heads[0], turn))
+        mask, lesions = (
+            labels.translated(values, reading.labels),
+            lesions_in(values, reading, labels),
+        )
     status = Status(reading.progress, reading.origin, basis.aside)
-    return Stored(status, mask, draft, basis, reading.threshold or DEFAULT_THRESHOLD)
+    findings = Findings(lesions, basis.fields, reading.issued)
+    return Stored(status, mask, draft, basis, reading.threshold or DEFAULT_THRESHOLD, findings)
 
 
 def draft_changes(
@@ -94,23 +136,40 @@ def draft_changes(
     return revision.id, [Change(revision, prediction.to_png())]
 
 
+def value_changes(image: ImageFacts, before: Values, after: Values, author: str) -> list[Revision]:
+    """Of the image's own fields. Each replaces only the value that its author had seen."""
+    revisions = []
+    for key in sorted({*before, *after}):
+        old, new = ([values[key]] if key in values else None for values in (before, after))
+        if old != new:
+            kind = Kind.VALUE + key
+            heads = image.heads(kind)
+            seen = [each for each in heads if facts.meaning(each) == old]
+            revisions += facts.replacing_seen(heads, image.subjects[0], kind, new, author, seen)
+    return revisions
+
+
 class Saving:
     """One annotation on its way to the study. The slow part is done before any lock is taken."""
 
     def __init__(self, annotation: Annotation, labels: Labels) -> None:
         self.annotation = annotation
         status, mask, draft = annotation.status, annotation.mask, annotation.draft
-        self._data, self._labels, self._changed = None, {}, None
+        self._data, self._changed = None, None
+        self._labels: dict[int, str] = {}
+        self._lesions: dict[int, StoredLesion] = {}
         if not status.is_open_to_drafts:
-            self._data, self._labels = encode_labels(mask), labels.ids_in(mask)
+            values, self._labels, self._lesions = _as_values(
+                mask, annotation.findings.lesions, labels
+            )
+            self._data = encode_labels(values)
             if draft and (status.origin == Origin.PERSON or draft.prediction.is_unlikely):
                 self._changed = 1 - dice(mask, draft.mask())
             elif draft:
                 self._changed = 0.0
         origin = None if self._data is None else status.origin
-        self._signature = facts.signature(
-            Reading(status.progress, origin, labels=self._labels), zlib.crc32(self._data or b"")
-        )
+        reading = Reading(status.progress, origin, labels=self._labels, lesions=self._lesions)
+        self._signature = facts.signature(reading, zlib.crc32(self._data or b""))
 
     def rivals(self, image: ImageFacts) -> list[Revision]:
         """The masks that its author has not seen, and that differ from it."""
@@ -137,7 +196,11 @@ class Saving:
             earlier = [each for each in image.every(Kind.MASK) if each.id in basis.mask_ids]
             parents = {each.id: each for each in (*earlier, *seen)}.values()
             reading, late = self._reading(draft_id, earlier), facts.is_late(heads, seen)
-            revision = new_revision(subject, Kind.MASK, reading, author, parents, late=late)
+            credited = earlier[0] if annotation.keeps_credit and len(earlier) == 1 else None
+            repeats = (credited.repeats or credited.id) if credited else ""
+            revision = new_revision(
+                subject, Kind.MASK, reading, author, parents, late=late, repeats=repeats
+            )
             changes.append(Change(revision, self._data))
         if annotation.status.aside != basis.aside:
             heads, aside = image.heads(Kind.ASIDE), annotation.status.aside
@@ -145,11 +208,15 @@ class Saving:
             changes += map(
                 Change, facts.replacing_seen(heads, subject, Kind.ASIDE, aside, author, seen)
             )
-        return changes
+        changes += map(
+            Change, value_changes(image, basis.fields, annotation.findings.fields, author)
+        )
+        return image.stamped(changes)
 
     def mark_saved(self, changes: Sequence[Change]) -> None:
         basis = self.annotation.basis
         basis.signature, basis.aside = self._signature, self.annotation.status.aside
+        basis.fields = self.annotation.findings.fields
         if masks := [each.revision.id for each in changes if each.revision.kind == Kind.MASK]:
             basis.mask_ids = tuple(masks)
 
@@ -183,4 +250,7 @@ class Saving:
             from_import,
             annotation.visit,
             (drafted.learned_from or None) if drafted else None,
+            self._lesions,
+            annotation.findings.issued,
+            annotation.in_bulk,
         )

@@ -13,7 +13,7 @@ from lesionlab.core.study.files import for_each, stamps_of
 from lesionlab.core.study.log import logs_in
 from lesionlab.core.study.relatives import Held, frames_of, revisions_of, study_wide
 from lesionlab.core.study.revisions import STUDY, Change, Kind, Sighting, new_revision
-from lesionlab.core.study.store import PEOPLES_WORK, Store
+from lesionlab.core.study.store import Store, is_peoples_work
 
 
 def holds_study(path: Path) -> bool:
@@ -21,7 +21,7 @@ def holds_study(path: Path) -> bool:
 
 
 def holds_work(store: Store) -> bool:
-    return any(each.kind in PEOPLES_WORK for each in store.ledger.revisions.values())
+    return any(is_peoples_work(each.kind) for each in store.ledger.revisions.values())
 
 
 def read_other(path: Path) -> Store:
@@ -47,7 +47,7 @@ def merge_copy(store: Store, index: FileIndex, other: Store) -> tuple[set[str], 
     gained = {
         each.subject
         for each, _ in held
-        if each.kind in PEOPLES_WORK and each.id not in store.ledger.revisions
+        if is_peoples_work(each.kind) and each.id not in store.ledger.revisions
     }
     # Written, not borrowed: the other copy may be on a stick that is about to be pulled.
     store.copy_in(held)
@@ -106,7 +106,7 @@ def _is_place(path: Path) -> bool:
 
 
 def _has_work(store: Store, subject: str) -> bool:
-    return any(each.kind in PEOPLES_WORK for each in store.ledger.by_subject[subject])
+    return any(is_peoples_work(each.kind) for each in store.ledger.by_subject[subject])
 
 
 def _locate(store: Store, index: FileIndex, found: dict[str, Sightings]) -> dict[str, Sighting]:

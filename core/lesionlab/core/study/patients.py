@@ -1,28 +1,28 @@
 """Which patient each image is from: by a table, or else by its folder."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.io.pairing import pair
 from lesionlab.core.io.tables import read_rows, unguarded
+from lesionlab.core.study.image_tables import (
+    IMAGE_HEADINGS,
+    NO_VALUE,
+    first_column,
+    images_named,
+    not_used,
+    plain,
+)
 from lesionlab.core.study.study import Study
 
 # Without spaces or punctuation, the best first.
-IMAGE_HEADINGS = (
-    *("image", "imagename", "imageid", "imagefile", "imagefilename", "imagepath", "isicid"),
-    *("file", "filename", "filepath", "path", "photo", "picture", "frame"),
-)
 PATIENT_HEADINGS = (
     *("patient", "patientid", "patientnumber", "patientno", "patientcode", "mrn", "pid"),
     *("subject", "subjectid", "participant", "participantid", "patientname"),
 )
 # These keep related images together where the patient is not given.
 STAND_IN_HEADINGS = ("case", "caseid", "video", "videoid", "sequence", "sequenceid", "lesionid")
-NO_VALUE = frozenset(["", "-", "?", "na", "n/a", "#n/a", "nan", "null", "none", "unknown"])
 MIN_PATIENT_FOLDERS = 8  # fewer are more likely classes, such as benign/ and malignant/
-MAX_LISTED = 20
 
 
 def import_patients(study: Study, table: Path) -> list[str]:
@@ -30,19 +30,13 @@ def import_patients(study: Study, table: Path) -> list[str]:
     study.sync()
     names = study.names()
     listed, lines = _read_patients(table)
-    pairing = pair(names, listed, study.folder)
-    patients = {image: listed[row] for image, row in pairing.mask_of.items()}
+    row_of, unused = images_named(study, listed)
+    patients = {image: listed[row] for image, row in row_of.items()}
     study.set_patients(patients)
-    unused = [
-        f"Not used: {row.removesuffix('.row')}: {why.replace('mask', 'row')}"
-        for row, why in pairing.problems.items()
-    ]
-    if len(unused) > MAX_LISTED:
-        unused[MAX_LISTED:] = [f"{len(unused) - MAX_LISTED} more rows are not used."]
     summary = (
         f"{len(patients)} of {len(names)} images are from {len(set(patients.values()))} patients."
     )
-    return [summary, *lines, *unused]
+    return [summary, *lines, *not_used(unused)]
 
 
 def patient_folders(names: Sequence[str]) -> dict[str, str]:
@@ -67,15 +61,14 @@ def _read_patients(table: Path) -> tuple[dict[str, str], list[str]]:
         if not cells[image_column] or column is None:
             blank += 1
         elif row != heading:
-            # Pairing drops a mask's last suffix, so each name is given one to lose.
-            name, patient = cells[image_column].replace("\\", "/") + ".row", cells[column]
+            name, patient = cells[image_column].replace("\\", "/"), cells[column]
             used.add(column)
             if listed.setdefault(name, patient) != patient:
                 raise LesionLabError(f"{table} gives {row[image_column]} two different patients.")
     lines = [
         f"The column {heading[each]} stands in where no patient is given."
         for each in sorted(used)
-        if _plain(heading[each]) in STAND_IN_HEADINGS
+        if plain(heading[each]) in STAND_IN_HEADINGS
     ]
     return listed, lines + ([f"{blank} rows lack an image or a patient."] if blank else [])
 
@@ -83,15 +76,10 @@ def _read_patients(table: Path) -> tuple[dict[str, str], list[str]]:
 def _find_heading(table: Path, rows: list[list[str]]) -> tuple[int, int, list[int]]:
     """Its row, the images' column, and the patients' with its stand-in."""
     for number, row in enumerate(rows):
-        cells = list(map(_plain, row))
         image, patient, stand_in = (
-            [cells.index(heading) for heading in headings if heading in cells][:1]
+            first_column(row, headings)
             for headings in (IMAGE_HEADINGS, PATIENT_HEADINGS, STAND_IN_HEADINGS)
         )
         if image and (patient or stand_in):
             return number, image[0], patient + stand_in
     raise LesionLabError(f"{table} needs a row of headings with the columns image and patient.")
-
-
-def _plain(heading: str) -> str:
-    return re.sub(r"[\W_]", "", heading.casefold())

@@ -49,6 +49,22 @@ def prepare(place: Path) -> None:
         write_version_file(place)
 
 
+def version_of(file: Path) -> int:
+    """0 for an empty file."""
+    with file.open("rb") as stream:
+        header = stream.read(72)
+    if int.from_bytes(header[68:]) == APPLICATION_ID:
+        return max(1, int.from_bytes(header[60:64]))
+    return 1 if header else 0
+
+
+def raise_version(place: Path) -> None:
+    """Before the first write: an earlier release would drop fields, and unblind its reader."""
+    with suppress(FileNotFoundError):
+        if 1 < version_of(place / VERSION_FILE) < FORMAT:
+            write_version_file(place)
+
+
 def write_version_file(place: Path) -> None:
     """Its version makes earlier releases ask for an update. They would fill one with no table."""
     with closing(sqlite3.connect(":memory:")) as db:

@@ -1,16 +1,21 @@
 """What goes into a study and what comes out of it. These are plain values, with no way back in."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from lesionlab.core.fields import Scope, Values
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.objects import NO_FINDINGS, Findings, Lesions
 from lesionlab.core.prediction import DEFAULT_THRESHOLD
-from lesionlab.core.states import REVIEWED, Draft, Origin, State, Status
+from lesionlab.core.states import REVIEWED, Draft, Origin, Progress, State, Status
+from lesionlab.core.study.revisions import Protocol as Protocol
 from lesionlab.core.study.revisions import Sighting
 
 RULER, DICOM = "ruler", "dicom"
+MAX_READERS = 20
 TRAINING, HELD_OUT = "training", "held out"
 
 
@@ -41,6 +46,10 @@ class ImageRecord(NamedTuple):
     clip: str | None = None
     frame: int | None = None
     learned_from: int | None = None  # how many decisions its draft followed
+    fields: Values = {}
+    lesion_fields: tuple[Values, ...] = ()  # one for each lesion; none where no lesion has any
+    readings: int = 0  # finished ones that are kept apart. A blinded reader is told of none.
+    is_waiting: bool = False  # for others: a reader's turn is past, an adjudicator's is to come
 
     @property
     def state(self) -> State:
@@ -61,7 +70,13 @@ class ImageRecord(NamedTuple):
 
     @property
     def is_to_do(self) -> bool:
-        return not (self.status.aside or self.is_reviewed)
+        return not (self.status.aside or self.is_reviewed or self.is_waiting)
+
+    def values_of(self, scope: Scope) -> Sequence[Values]:
+        """One for the image, or one for each lesion. One that is not done may show a lesion."""
+        if scope == Scope.IMAGE:
+            return [self.fields]
+        return [] if self.status.progress == Progress.NO_LESION else self.lesion_fields or [{}]
 
     @property
     def ruler_scale(self) -> float | None:
@@ -85,6 +100,7 @@ class Basis:
     mask_ids: tuple[str, ...] = ()
     signature: object = None
     aside: State | None = None
+    fields: Values = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -96,6 +112,7 @@ class Stored:
     draft: Draft | None
     basis: Basis
     threshold: float = DEFAULT_THRESHOLD
+    findings: Findings = NO_FINDINGS
 
     def shown_mask(self) -> Mask | None:
         if self.mask is not None or self.draft is None:
@@ -114,6 +131,19 @@ class Annotation:
     basis: Basis = field(default_factory=Basis)
     threshold: float = DEFAULT_THRESHOLD
     visit: str = ""  # edits with the same visit show as one version
+    findings: Findings = NO_FINDINGS
+    keeps_credit: bool = False  # only fields have changed, so the review is still its reviewer's
+    in_bulk: bool = False
+
+
+class ReaderWork(NamedTuple):
+    """One reader's finished reading of one image."""
+
+    reader: str
+    record: ImageRecord
+    mask: Mask | None  # None if they have excluded the image
+    lesions: Lesions
+    is_blinded: bool  # made here, under a protocol, before its reader had seen anyone else's
 
 
 class Version(NamedTuple):
@@ -138,6 +168,7 @@ class Choice(NamedTuple):
     created: str
     value: object  # for a mask, its state
     has_mask: bool
+    lesion_fields: tuple[Values, ...] = ()
 
 
 class Backup(NamedTuple):

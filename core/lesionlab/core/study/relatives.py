@@ -17,6 +17,7 @@ from lesionlab.core.study.revisions import STUDY, Kind, Revision, encoded, sight
 from lesionlab.core.study.store import Store
 
 Held = tuple[Revision, Holder]
+SHARED_KINDS = (Kind.LABEL, Kind.VIEW, Kind.FIELD, Kind.EXPERIENCE, Kind.UNBLINDED)
 
 
 def related_folders(folder: Path, images: Iterable[str]) -> list[Path]:
@@ -60,7 +61,18 @@ class Relative:
         self._shared.update(frames_of(found, self._shared))
         subjects = touched & (self._shared | store.ledger.erased)
         news = list(revisions_of(store, subjects, self.our_name))
-        return [*study_wide(store), *news] if STUDY in touched else news
+        return [*study_wide(store), *self._protocols(), *news] if STUDY in touched else news
+
+    def _protocols(self) -> Iterator[Held]:
+        """A protocol's key is the subfolder that it holds for, as each study would name it."""
+        ledger = self.store.ledger
+        for each in ledger.of([STUDY], Kind.PROTOCOL):
+            covers_all = self.their_prefix.startswith(each.key)
+            if covers_all or self.our_name(each.key):
+                key = self.our_prefix if covers_all else self.our_name(each.key)
+                origin = each.repeats or each.id
+                copy = replace(each, id=places.digest(origin + key)[:20], key=key, repeats=origin)
+                yield copy, ledger.holders[each.id]
 
 
 def frames_of(found: dict[str, Sightings], clips: set[str]) -> list[str]:
@@ -87,7 +99,7 @@ def study_wide(store: Store) -> Iterator[Held]:
     """Black rectangles come without their parents, so that clearing them there bares none here."""
     ledger = store.ledger
     for each in ledger.by_subject.get(STUDY, ()):
-        if each.kind in (Kind.LABEL, Kind.VIEW):
+        if each.kind in SHARED_KINDS:
             yield each, ledger.holders[each.id]
         elif each.kind == Kind.RECTANGLES and not (each.repeats or each.id in ledger.replaced):
             copy = replace(each, id=places.digest(each.id)[:20], parents=(), repeats=each.id)

@@ -1,4 +1,4 @@
-"""Study format 2: what a revision is, and the value of each kind. See `docs/storage.md`."""
+"""Study format 3: what a revision is, and the value of each kind. See `docs/storage.md`."""
 
 import os
 from collections.abc import Iterable
@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from lesionlab.core.fields import Value
 from lesionlab.core.masks.geometry import Box
 from lesionlab.core.states import Origin, Progress
 
-FORMAT = 2
+FORMAT = 3
 STUDY = ""  # the subject of what concerns the whole study
 
 
@@ -32,6 +33,12 @@ class Kind:
     RECTANGLES = "rectangles"
     VIEW = "view"
     SETTING = "setting"
+    FIELD = "field"
+    VALUE = "value of "  # and the id of one of the image's fields
+    PROTOCOL = "protocol"
+    SAMPLED = "sampled"
+    EXPERIENCE = "experience"
+    UNBLINDED = "unblinded"
 
 
 class Blob(msgspec.Struct, frozen=True, array_like=True, gc=False):
@@ -94,6 +101,12 @@ class Proposal(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     learned_from: int = 0
 
 
+class StoredLesion(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    number: int
+    fields: dict[str, Value] = {}
+    is_distinct: bool = False
+
+
 class Reading(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     """A mask with its progress. With no origin there is no blob, and the draft stands."""
 
@@ -109,17 +122,35 @@ class Reading(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     from_import: bool = False
     visit: str = ""  # the strokes of one visit show as one version
     learned_from: int | None = None  # of its draft
+    lesions: dict[int, StoredLesion] = {}  # the lesion that each value stands for, if any does
+    issued: int = 0  # the highest lesion number that has been accepted
+    in_bulk: bool = False  # settled together with others on which the readers agree
 
 
-class Label(msgspec.Struct, frozen=True):
+class Label(msgspec.Struct, frozen=True, omit_defaults=True):
     name: str
     place: int  # in the list of labels
+    colour: tuple[int, int, int] | None = None
+    merged_into: str = ""  # the id of the label that has taken its place
+
+
+class Protocol(msgspec.Struct, frozen=True, omit_defaults=True):
+    readers: int = 1  # independent readings of each image in the share
+    share: float = 1.0  # the other images need one reading
+    drafts: bool = True  # whether readers get the model's help
+    instructions: str = ""
+    serial: int = 0  # above that of every protocol that its author had seen
+
+    @property
+    def is_blinded(self) -> bool:
+        return self.readers > 1
 
 
 sighting_of = msgspec.json.Decoder(Sighting).decode
 proposal_of = msgspec.json.Decoder(Proposal).decode
 reading_of = msgspec.json.Decoder(Reading).decode
 label_of = msgspec.json.Decoder(Label).decode
+protocol_of = msgspec.json.Decoder(Protocol).decode
 
 
 def value_of(revision: Revision) -> Any:

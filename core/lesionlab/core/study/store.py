@@ -18,6 +18,11 @@ ELSEWHERE = "elsewhere"
 PEOPLES_WORK = frozenset([Kind.MASK, Kind.ASIDE, Kind.NOTE, Kind.PATIENT, Kind.SCALE])
 
 
+def is_peoples_work(kind: str) -> bool:
+    """Such facts can conflict, and a restore brings them back."""
+    return kind in PEOPLES_WORK or kind.startswith(Kind.VALUE)
+
+
 class Store:
     """Any thread may use it. `lock` guards the ledger, and is never held over the disk."""
 
@@ -82,7 +87,7 @@ class Store:
                     self._borrowed[revision.id] = None
                     self._touched.add(revision.subject)
                     count += 1
-                    if revision.kind in PEOPLES_WORK and self._is_elsewhere(holder.place):
+                    if is_peoples_work(revision.kind) and self._is_elsewhere(holder.place):
                         self._work_elsewhere[revision.subject] = revision.id, holder.place
         return count
 
@@ -257,7 +262,8 @@ class Store:
             sightings = self.ledger.of(subjects, Kind.FILE)
             clips = [clip for each in sightings if (clip := sighting_of(each.value).clip)]
             context = sightings + self.ledger.of(clips, Kind.FILE)
-            context += self.ledger.of([STUDY], Kind.LABEL)
+            for kind in (Kind.LABEL, Kind.FIELD):
+                context += self.ledger.of([STUDY], kind)
         needed = [Change(each) for each in context if (journal, each.id) not in self._given]
         written, log = journal.append([*needed, *changes])
         self._given.update((journal, each.revision.id) for each in needed)

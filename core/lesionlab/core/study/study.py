@@ -1,24 +1,23 @@
 """A folder's images, with their masks, review states and history."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.fields import as_text
 from lesionlab.core.io.images import SIZE_ONLY, content_hash, decode_picture, is_dicom_file
 from lesionlab.core.io.names import frame_name, natural_order
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.io.stills import encode, open_still
 from lesionlab.core.masks.arrays import Mask
-from lesionlab.core.states import Draft, Origin, Progress, State, Status
+from lesionlab.core.masks.objects import Lesions, numbered
+from lesionlab.core.states import Draft, Origin, Status
 from lesionlab.core.study import facts, files, masks, places
 from lesionlab.core.study.errors import Conflict, storage_errors
-from lesionlab.core.study.facts import ImageFacts
-from lesionlab.core.study.folder import StudyFolder
 from lesionlab.core.study.journal import login_name
 from lesionlab.core.study.records import (
-    TRAINING,
     Annotation,
     Basis,
     Choice,
@@ -30,6 +29,7 @@ from lesionlab.core.study.records import (
 from lesionlab.core.study.revisions import (
     Change,
     Kind,
+    Reading,
     Revision,
     Sighting,
     new_id,
@@ -37,18 +37,16 @@ from lesionlab.core.study.revisions import (
     reading_of,
     value_of,
 )
+from lesionlab.core.study.viewing import StudyView
 from lesionlab.core.system.parallel import map_in_order
 
-WRITE_BATCH = 200
 
-
-class Study(StudyFolder):
+class Study(StudyView):
     """Any thread may use it. Records come from memory; whatever has pixels touches the disk."""
 
-    def __init__(self, folder: Path, author: str | None = None) -> None:
+    def __init__(self, folder: Path, author: str | None = None, *, as_reader: bool = False) -> None:
         """Reads the folder's study, and writes nothing. Call `sync` to take in its files."""
-        super().__init__(folder, login_name() if author is None else author)
-        self._written: set[str] = set()
+        super().__init__(folder, login_name() if author is None else author, as_reader=as_reader)
 
     # Images
 
@@ -73,7 +71,7 @@ class Study(StudyFolder):
     def lost_record(self, name: str) -> ImageRecord:
         """Of an image whose file has gone or been replaced."""
         with self.store.lock:
-            return self._facts(self.index.lost.get(name, ())).record(name, {})
+            return self._facts(name, self.index.lost.get(name, ())).record(name, {})
 
     def path_of(self, name: str) -> Path:
         if frame := self.index.frames.get(name):
@@ -90,6 +88,26 @@ class Study(StudyFolder):
         sighting = files.with_picture(sighting, data, picture)
         self.notice(sighting)
         return SourceImage(name, picture, sighting, self.index.showing(name, sighting))
+
+    def unscaled(
+        self, names: Sequence[str], size: tuple[int, int], advance: Callable[[int, int], None]
+    ) -> list[str]:
+        def fits(name: str) -> bool:
+            record = self._record(name)
+            if record.mm_per_pixel or Kind.SCALE in record.conflicts:
+                return False
+            try:
+                picture = self.read_source(name, SIZE_ONLY).picture
+            except LesionLabError:
+                return False
+            return (picture.width, picture.height) == size and not picture.mm_per_pixel
+
+        found = []
+        for done, (name, fit) in enumerate(zip(names, map_in_order(fits, names), strict=True), 1):
+            if fit:
+                found.append(name)
+            advance(done, len(names))
+        return found
 
     def add_frame(self, clip: str, index: int, picture: Picture) -> None:
         """Keeps the very pixels, so that no decoder can later hand the mask another frame."""
@@ -141,7 +159,7 @@ class Study(StudyFolder):
     def basis(self, name: str, *, with_rivals: bool = False) -> Basis:
         """Of someone who sees the image as it is now: with rivals, every side of its conflict."""
         with self.store.lock:
-            image = self._facts(self.index.subjects.get(name, ()))
+            image = self.facts(name)
             basis = masks.basis_of(image)
             if with_rivals:
                 basis.mask_ids = tuple(each.id for each in image.heads(Kind.MASK))
@@ -156,6 +174,8 @@ class Study(StudyFolder):
             )
         if known and known.content not in (None, source.sighting.content):
             return False
+        if now.fields != basis.fields:
+            return False
         if basis.mask_ids:
             return now.aside == basis.aside and not set(now.mask_ids).isdisjoint(basis.mask_ids)
         return (now.aside, now.signature) == (basis.aside, None)
@@ -168,7 +188,7 @@ class Study(StudyFolder):
             if not any(each.blob for each in image.heads(Kind.MASK)):
                 changes = self._registering(source.subjects, source.sighting)
                 changes += masks.draft_changes(image, source, draft, self.author, as_latest=True)[1]
-                self._write(changes)
+                self._write(image.stamped(changes))
 
     def save(self, annotation: Annotation, *, refuse_conflict: bool = False) -> bool:
         """Replaces only what its basis holds. Returns whether that left a conflict."""
@@ -207,8 +227,10 @@ class Study(StudyFolder):
                     kept.append(source.name)
                     continue
                 basis = self.basis(source.name, with_rivals=True)
+                findings = saving.annotation.findings  # an import takes no value away
+                findings = findings._replace(fields={**findings.fields, **basis.fields})
                 saving.annotation, image = (
-                    replace(saving.annotation, basis=basis),
+                    replace(saving.annotation, basis=basis, findings=findings),
                     self._facts_of(source),
                 )
                 changes += self._registering(source.subjects, source.sighting)
@@ -222,31 +244,40 @@ class Study(StudyFolder):
     def history(self, name: str, *, with_earlier_files: bool = False) -> list[Version]:
         """Oldest first."""
         with self.store.lock:
-            earlier = self._facts(self.index.lost.get(name, ()) if with_earlier_files else ())
-            own = self._facts(self.index.subjects.get(name, ())).history()
+            earlier = self._facts(name, self.index.lost.get(name, ()) if with_earlier_files else ())
+            own = self.facts(name).history()
             return [each._replace(of_earlier_file=True) for each in earlier.history()] + own
 
     def version_mask(self, version_id: str) -> Mask:
         """Turned as its image is now."""
+        values, reading = self._version_values(version_id)
+        return self.settings.labels.translated(values, reading.labels)
+
+    def version_with_lesions(self, version_id: str) -> tuple[Mask, Lesions]:
+        (values, reading), labels = self._version_values(version_id), self.settings.labels
+        mask = labels.translated(values, reading.labels)
+        return mask, masks.lesions_in(values, reading, labels) or numbered(mask)
+
+    def _version_values(self, version_id: str) -> tuple[Mask, Reading]:
         with self.store.lock:
             revision = self._revision(version_id)
             name = self.index.names.get(revision.subject, "")
             now = self.index.current.get(name) or Sighting()
-            image = self._facts(self.index.subjects.get(name, ()))
+            image = self.facts(name)
             turn = image.orientation_of(reading_of(revision.value).content, now), now.orientation
-        mask = masks.read_mask(self.store, self.settings.labels, revision, turn)
+        values = masks.read_values(self.store, revision, turn)
         if name in self.index.stills and is_dicom_file(self.folder / name):
             with suppress(LesionLabError):
-                return masks.at_size_of(self.read_source(name).picture, mask)
-        return mask
+                values = masks.at_size_of(self.read_source(name).picture, values)
+        return values, reading_of(revision.value)
 
     # Conflicts
 
     def choices(self, name: str) -> dict[str, list[Choice]]:
         """The sides of each of the image's conflicts, by the kind of fact."""
         with self.store.lock:
-            image = self._facts(self.index.subjects.get(name, ()))
-            distinct = {kind: facts.sides(image.heads(kind)) for kind in facts.CAN_CONFLICT}
+            image = self.facts(name)
+            distinct = {kind: facts.sides(image.heads(kind)) for kind in image.can_conflict}
             return {
                 kind: [self._choice(each) for each in heads]
                 for kind, heads in distinct.items()
@@ -260,7 +291,8 @@ class Study(StudyFolder):
         with self.store.write_lock:
             self.refresh(name)
             with self.store.lock:
-                heads = self._facts(self.index.subjects.get(name, ())).heads(revision.kind)
+                image = self.facts(name)
+                heads = image.heads(revision.kind)
                 shown, listed = list(map(self._revision, among)), facts.sides(heads)
             seen = [
                 each
@@ -277,151 +309,17 @@ class Study(StudyFolder):
                 late=facts.is_late(heads, seen),
                 repeats=revision.repeats or revision.id,
             )
-            self._write([Change(settled, data)])
-
-    # Facts about images
-
-    def set_note(self, name: str, note: str, seen: str = "") -> None:
-        self._set_fact(name, Kind.NOTE, note, seen)
-
-    def set_scale(self, name: str, mm_per_pixel: float | None, seen: float | None = None) -> None:
-        self._set_fact(name, Kind.SCALE, mm_per_pixel, seen)
-
-    def set_aside(self, name: str, aside: State | None, seen: State | None = None) -> None:
-        self._set_fact(name, Kind.ASIDE, aside, seen)
-
-    def unscaled(
-        self, names: Sequence[str], size: tuple[int, int], advance: Callable[[int, int], None]
-    ) -> list[str]:
-        def fits(name: str) -> bool:
-            record = self._record(name)
-            if record.mm_per_pixel or Kind.SCALE in record.conflicts:
-                return False
-            try:
-                picture = self.read_source(name, SIZE_ONLY).picture
-            except LesionLabError:
-                return False
-            return (picture.width, picture.height) == size and not picture.mm_per_pixel
-
-        found = []
-        for done, (name, fit) in enumerate(zip(names, map_in_order(fits, names), strict=True), 1):
-            if fit:
-                found.append(name)
-            advance(done, len(names))
-        return found
-
-    def add_time(self, source: SourceImage, seconds: float) -> None:
-        with self.store.write_lock:
-            if self.store.ledger.erased.intersection(source.subjects):
-                return
-            self._facts_of(source)
-            changes = self._registering(source.subjects, source.sighting)
-            revision = new_revision(
-                source.subjects[0], Kind.SECONDS, round(seconds, 3), self.author
-            )
-            self._write([*changes, Change(revision)])
-
-    def set_patients(self, by_image: Mapping[str, str]) -> None:
-        def revisions(name: str, image: ImageFacts) -> list[Revision]:
-            heads, subject = image.heads(Kind.PATIENT), image.subjects[0]
-            return facts.replacing_seen(
-                heads, subject, Kind.PATIENT, by_image[name], self.author, heads
-            )
-
-        self._write_facts(by_image, revisions)
-
-    def set_splits(self, by_image: Mapping[str, str]) -> None:
-        def revisions(name: str, image: ImageFacts) -> list[Revision]:
-            if {TRAINING, by_image[name]} & set(map(value_of, image.every(Kind.SPLIT))):
-                return []
-            return [new_revision(image.subjects[0], Kind.SPLIT, by_image[name], self.author)]
-
-        self._write_facts(by_image, revisions)
-
-    def _set_fact(self, name: str, kind: str, value: object, shown: object) -> None:
-        def revisions(_: str, image: ImageFacts) -> list[Revision]:
-            heads = image.heads(kind)
-            shows_all = kind == Kind.NOTE and facts.note_of(heads) == shown
-            seen = [
-                each
-                for each in heads
-                if shows_all or each.id in self._written or facts.meaning(each) == (shown or None)
-            ]
-            made = facts.replacing_seen(heads, image.subjects[0], kind, value, self.author, seen)
-            self._written.update(each.id for each in made)
-            return made
-
-        self._write_facts([name], revisions)
-
-    def _write_facts(
-        self, names: Iterable[str], revisions: Callable[[str, ImageFacts], list[Revision]]
-    ) -> None:
-        """A fact belongs to a picture, so a file that the study has never read is read first."""
-        index, waiting = self.index, list(names)
-        for start in range(0, len(waiting), WRITE_BATCH):
-            batch = waiting[start : start + WRITE_BATCH]
-            unread = [name for name in batch if not index.current.get(name, Sighting()).content]
-            sighted = files.for_each(index.sight, unread, files.READING_THREADS)
-            with self.store.write_lock:
-                self.refresh(batch[0] if len(batch) == 1 else None)
-                changes = []
-                for name in batch:
-                    subjects = list(index.subjects.get(name, ()))
-                    if sighted.get(name) or not subjects:
-                        changes += self._registering(subjects, sighted.get(name) or Sighting(name))
-                    changes += map(Change, revisions(name, self._facts(subjects)))
-                self._write(changes)
-
-    # The parts that these share
-
-    def _record(self, name: str) -> ImageRecord:
-        index = self.index
-        if name not in index.subjects and name not in index.lost:
-            return ImageRecord(name)
-        with self.store.lock:
-            record = ImageFacts(self.store.ledger, index, index.subjects.get(name, ())).record(
-                name, self.settings.views
-            )
-            if name in index.lost and record.status.progress == Progress.UNTOUCHED:
-                earlier = self._facts(index.lost[name]).every(Kind.MASK)
-                return record._replace(is_replaced=any(each.blob for each in earlier))
-        return record
-
-    def _facts(self, subjects: Sequence[str]) -> ImageFacts:
-        with self.store.lock:
-            return ImageFacts(self.store.ledger, self.index, subjects)
-
-    def _facts_of(self, source: SourceImage) -> ImageFacts:
-        """With any subject that a colleague has made for it since it was read."""
-        with self.store.lock:
-            subjects = {*source.subjects, *self.index.showing(source.name, source.sighting)}
-            source.subjects[:] = sorted(subjects - self.store.ledger.erased)
-            return self._facts(source.subjects)
-
-    def _registering(self, subjects: list[str], seen: Sighting) -> list[Change]:
-        """Makes sure that there is a subject, and that it knows these very bytes."""
-        if not subjects:
-            subjects.append(new_id())
-        known = self.index.sightings.get(subjects[0])
-        earlier = known and known.showing(seen)
-        if earlier and earlier.content == seen.content and (earlier.picture or not seen.picture):
-            return []
-        heads = known.heads if known else ()
-        return [Change(new_revision(subjects[0], Kind.FILE, seen, self.author, heads))]
-
-    def _revision(self, revision_id: str) -> Revision:
-        if revision := self.store.ledger.revisions.get(revision_id):
-            return revision
-        raise LesionLabError("The image has been erased from the study.")
+            self._write(image.stamped([Change(settled, data)]))
 
     def _choice(self, revision: Revision) -> Choice:
-        value = value_of(revision)
+        value, of_lesions = value_of(revision), facts.NO_VALUES
         if revision.kind == Kind.MASK:
             reading = reading_of(revision.value)
             value = Status(reading.progress, reading.origin or Origin.MODEL).state
+            of_lesions = facts.lesion_fields(reading)
+        elif revision.kind.startswith(Kind.VALUE):
+            value = as_text(value[0] if value else None)
         original = self.store.ledger.original(revision)
-        return Choice(revision.id, original.author, original.time, value, bool(revision.blob))
-
-    def _write(self, changes: Sequence[Change]) -> None:
-        self.store.write(changes)
-        self.take_in()
+        return Choice(
+            revision.id, original.author, original.time, value, bool(revision.blob), of_lesions
+        )

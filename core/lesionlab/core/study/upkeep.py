@@ -41,7 +41,9 @@ class NeutralId(NamedTuple):
 def back_up(study: Study, reason: str = "") -> None:
     if reason:
         study.store.bring_home()
-    backups.back_up(study.store, lambda: sum(each.is_reviewed for each in study.records()), reason)
+    backups.back_up(
+        study.store, lambda: sum(each.is_reviewed for each in study.answers().records()), reason
+    )
 
 
 def restore(folder: Path, backup: Backup, author: str | None = None) -> int:

@@ -17,6 +17,7 @@ from PySide6.QtGui import (
 )
 from PySide6.QtWidgets import QWidget
 
+from lesionlab.app.gui.canvas.badges import Badge, draw_badges
 from lesionlab.app.gui.canvas.rendering import Look, render
 from lesionlab.app.gui.canvas.tool import Tool
 from lesionlab.app.gui.canvas.viewport import Viewport
@@ -33,6 +34,7 @@ PAN_KEY, HIDE_KEY = Qt.Key.Key_Space, Qt.Key.Key_H
 class Canvas(QWidget):
     stepped = Signal(int)
     used = Signal()
+    picked = Signal(object)  # a point, by Ctrl and a click
 
     def __init__(self) -> None:
         super().__init__()
@@ -40,6 +42,8 @@ class Canvas(QWidget):
         self.image: OpenImage | None = None
         self.pointer: Point | None = None
         self.tool = Tool()
+        self.badges: list[Badge] = []
+        self._chosen: int | None = None
         self._message = ""
         self._is_live = False  # the image is the session's, not the last one lingering
         self._space_held = self._pen_is_eraser = False
@@ -56,9 +60,17 @@ class Canvas(QWidget):
         """With neither, the last image stays until the next has loaded."""
         self._is_live, self._message, self.look.instead = image is not None, message or "", None
         if (image or message) and image is not self.image:
-            self.image = image
+            self.image, self.badges, self.look.readings = image, [], ()
             self.fit()
         self.update()
+
+    def show_badges(self, badges: list[Badge], chosen: int | None) -> None:
+        before = {(each, each.number == self._chosen) for each in self.badges}
+        self.badges, self._chosen = badges, chosen
+        for badge, _ in before ^ {(each, each.number == chosen) for each in badges}:
+            self._repaint(badge.rectangle(self.viewport))
+            if badge.seams:
+                self.repaint_box(badge.box)
 
     def use_tool(self, tool: Tool) -> None:
         self.end_gesture()
@@ -106,6 +118,8 @@ class Canvas(QWidget):
                 painter.drawImage(QPointF(area.left / ratio, area.top / ratio), picture)
             self.image.has_been_painted |= self._is_live and not self.look.hides_mask
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            if self.look.instead is None and not self.look.hides_mask:
+                draw_badges(painter, self.viewport, self.badges, self.look.colours, self._chosen)
             self.tool.decorate(painter, self.viewport, self.pointer)
 
     def resizeEvent(self, event: QResizeEvent) -> None:
@@ -116,6 +130,8 @@ class Canvas(QWidget):
         self.used.emit()
         if self._space_held or event.button() == Qt.MouseButton.MiddleButton:
             self._pan_from = event.position()
+        elif event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            self.picked.emit(self.viewport.to_image(event.position()))
         elif self._is_live and self._drawing_with is None and self.look.instead is None:
             self._drawing_with = event.button()
             alt = bool(event.modifiers() & Qt.KeyboardModifier.AltModifier)

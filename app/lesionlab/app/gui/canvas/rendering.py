@@ -1,7 +1,8 @@
 """Makes the screen's pixels for one rectangle. The cost follows the screen, not the image."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import cv2
@@ -11,7 +12,15 @@ from lesionlab.app.gui.canvas.viewport import Viewport
 from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.core.masks.arrays import Floats, Mask, Pixels
 from lesionlab.core.masks.geometry import Box
-from lesionlab.core.masks.overlay import DEFAULT_OPACITY, draw_dashed, draw_mask, draw_outline, tint
+from lesionlab.core.masks.overlay import (
+    DEFAULT_OPACITY,
+    Colour,
+    Colours,
+    draw_dashed,
+    draw_mask,
+    draw_outline,
+    tint,
+)
 
 SHARP_FROM_ZOOM = 4  # from here on, the image's pixels show as squares
 DOUBT_BANDS = ((3.0, 0.25), (1.2, 0.35))  # logits from the threshold, and the tint they add
@@ -34,6 +43,8 @@ class Look:
     layer: Layer = Layer.NONE
     hides_mask: bool = False
     instead: Mask | None = None  # an earlier revision, shown in the mask's place
+    colours: Colours = field(default_factory=dict)
+    readings: Sequence[tuple[Mask, Colour]] = ()  # the readers' outlines, for an adjudicator
 
 
 def render(
@@ -71,8 +82,25 @@ def render(
         if look.instead is None and (candidate := image.document.candidate):
             inside = (candidate.logits_at(columns, rows) > 0).view(np.uint8)
             draw_dashed(pixels, inside, CANDIDATE, _dashes(area, round(DASH * ratio)), thickness)
-        draw_mask(pixels, mask, look.opacity if look.layer != Layer.DIFFERENCE else 0, thickness)
+        draw_mask(
+            pixels,
+            mask,
+            look.opacity if look.layer != Layer.DIFFERENCE else 0,
+            thickness,
+            look.colours,
+        )
+        if image.document.status.origin and look.readings:  # dashed, so the answer shows through
+            _draw_readings(pixels, look, (columns, rows), _dashes(area, round(DASH * ratio)))
+        elif look.readings:
+            _draw_readings(pixels, look, (columns, rows), np.ones_like(mask))
     return area, pixels
+
+
+def _draw_readings(pixels: Pixels, look: Look, grid: tuple[Floats, Floats], shown: Mask) -> None:
+    """Each is thinner than the one before, so that outlines which coincide all show."""
+    for place, (reading, colour) in enumerate(look.readings):
+        inside = (_sampled(reading, *grid) > 0).view(np.uint8)
+        draw_dashed(pixels, inside, colour, shown, max(1, min(3, len(look.readings) + 1) - place))
 
 
 def _dashes(area: Box, length: int) -> Mask:

@@ -12,7 +12,7 @@ from lesionlab.app.gui.canvas.viewport import Viewport
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.labels import LabelChoice
 from lesionlab.app.gui.session.session import Session
-from lesionlab.core.editing import drawing
+from lesionlab.core.editing import drawing, splitting
 from lesionlab.core.editing.document import NO_CHANGE, Document, Patch
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import Point
@@ -179,6 +179,17 @@ class Redraw(Lasso):
 
     def _patch(self, mask: Mask, points: list[Point], label: int) -> Patch:
         return (drawing.redrawn if label else drawing.polygon)(mask, points, label)
+
+
+class Split(Lasso):
+    hint = "Draw a line across two lesions that touch, to part them. J joins them again."
+
+    def confirm(self) -> bool:
+        points = self._points
+        if not self.cancel():
+            return False
+        self._context.session.change(lambda document: splitting.split(document, points))
+        return True
 
 
 class Polygon(_Tracing):

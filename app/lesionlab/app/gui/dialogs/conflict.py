@@ -10,6 +10,7 @@ from lesionlab.app.gui.dialogs.base import Dialog
 from lesionlab.app.gui.dialogs.picture_view import PictureView
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import button, column, named, row, text_label
+from lesionlab.core.fields import summary
 from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.masks.overlay import overlaid
 from lesionlab.core.review.review import Review
@@ -34,7 +35,8 @@ class ConflictDialog(Dialog):
         kind, self._choices, pictures = conflict
         self._session, self._name = session, name
         self.keep_buttons: list[QPushButton] = []
-        sides = []
+        fields, sides = session.review.setup.fields, []
+        names = FACTS | {f"value of {each.id}": each.name for each in fields}
         for place, choice in enumerate(self._choices):
             shown: QWidget = text_label(str(choice.value or "(none)"))
             if pictures:
@@ -43,11 +45,11 @@ class ConflictDialog(Dialog):
                 view.show_pixels(pictures[place])
             keep = button("Keep this one", partial(self._keep, choice), "check")
             self.keep_buttons.append(keep)
-            sides.append(
-                column(text_label(_heading(choice, bool(pictures)), bold=True), shown, keep)
-            )
+            said = "\n".join(summary(fields, each) for each in choice.lesion_fields)
+            heading = text_label(_heading(choice, bool(pictures)), bold=True)
+            sides.append(column(heading, shown, *([text_label(said)] if said else []), keep))
         advice = text_label(
-            f"The {FACTS.get(kind, kind)} of {name} was changed by people who had not seen each "
+            f"The {names.get(kind, kind)} of {name} was changed by people who had not seen each "
             "other's work. Nothing has been replaced. "
             + ("The mask that you do not keep stays under History." if pictures else "")
         )
@@ -75,7 +77,11 @@ def _read_first(review: Review, name: str) -> tuple[str, list[Choice], list[Pixe
             return kind, choices, []
         pixels = review.read_source(name, PICTURE_SIDE).picture.pixels
         masks = [review.read_version(each.id) if each.has_mask else None for each in choices]
-        return kind, choices, [overlaid(pixels, mask, PICTURE_SIDE) for mask in masks]
+        return (
+            kind,
+            choices,
+            [overlaid(pixels, mask, PICTURE_SIDE, colours=review.setup.colours) for mask in masks],
+        )
     return None
 
 

@@ -28,9 +28,12 @@ class ExportDialog(Dialog):
         self._worker, self._is_done = WorkerThread(self), False
         self._uncovered: int | None = None  # until it is counted
         self.format = choice("Format", [each.title for each in FORMATS.values()])
+        self.whose = choice("Whose masks", ["The study's final answers"])
         self.unreviewed = QCheckBox("Also export masks that are not reviewed")
         self.with_images = QCheckBox("Add the images")
-        self.anonymous = QCheckBox("Replace file names with neutral ids, and drop notes and dates")
+        self.anonymous = QCheckBox(
+            "Replace file names with neutral ids, and drop free text and dates"
+        )
         self.output = PathField("New folder", _new_folder_in(_usual_parent(session.review.folder)))
         self.risks = text_label()
         self.risks.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -39,7 +42,7 @@ class ExportDialog(Dialog):
         self.setLayout(
             column(
                 text_label(f"{tally['reviewed']} images are reviewed; {tally['to do']} are not."),
-                *(self.format, self.unreviewed, self.with_images, self.anonymous),
+                *(self.format, self.whose, self.unreviewed, self.with_images, self.anonymous),
                 row(button("Black out patient text…", self._black_out), None),
                 text_label("What can still identify a patient", bold=True),
                 self.risks,
@@ -55,7 +58,17 @@ class ExportDialog(Dialog):
         ):
             changed.connect(self._refresh)
         self.unreviewed.toggled.connect(self._count)
+        self.whose.setVisible(session.review.is_blinded or session.is_adjudicating)
+        if session.review.is_blinded:
+            self.whose.setItemText(0, "Your own readings, since you are reading blinded")
+        elif session.is_adjudicating:
+            self._worker.submit(session.review.transfers.readers, self._list_readers)
+        self.whose.currentIndexChanged.connect(self._count)
         self._count()
+
+    def _list_readers(self, readers: list[str]) -> None:
+        for each in readers:
+            self.whose.addItem(f"The readings by {each}", each)
 
     def done(self, result: int) -> None:
         self._is_done = True
@@ -81,12 +94,13 @@ class ExportDialog(Dialog):
             self.unreviewed.isChecked(),
             with_images,
             self.anonymous.isChecked(),
+            reader=self.whose.currentData(),
         )
 
     def _refresh(self) -> None:
         name = list(FORMATS)[self.format.currentIndex()]
         self.with_images.setEnabled(not FORMATS[name].shows_pixels and name != "csv")
-        risks = self._options().risks(self._uncovered)
+        risks = self._options().risks(self._uncovered, self._session.review.setup.fields)
         self.risks.setText("\n".join(f"• {risk}" for risk in risks))
 
     def _black_out(self) -> None:

@@ -8,6 +8,7 @@ from PySide6.QtGui import QIcon, QPixmap
 from PySide6.QtWidgets import (
     QCheckBox,
     QFileDialog,
+    QLineEdit,
     QListWidget,
     QListWidgetItem,
     QPlainTextEdit,
@@ -36,6 +37,7 @@ class ImportDialog(Dialog):
             "Also where someone has worked (that version stays in the history)"
         )
         self.unannotated = QCheckBox("Images that are listed with no outline have no lesion")
+        self.reader = named(QLineEdit(placeholderText="Optional: a name"), "Reader")
         self.background = choice("Background", ["as the files show it", *BACKGROUNDS])
         self.background.setMinimumContentsLength(18)
         start = str(session.review.folder)
@@ -51,18 +53,21 @@ class ImportDialog(Dialog):
         buttons = self.buttons("Preview")
         (self.go,) = (each for each in buttons.buttons() if each.text() == "Preview")
         self.preview = _PreviewPanel()
+        whose = row(text_label("They are the finished readings of", wrap=False), self.reader)
         self.setLayout(
             column(
                 text_label(advice),
                 self.source.with_buttons(browsers),
                 *(self.as_accepted, self.replace, self.unannotated),
                 row(text_label("Background of mask pictures", wrap=False), self.background, None),
+                *([whose] if session.is_adjudicating else []),
                 self.preview,
                 buttons,
             )
         )
         for changed in (
             self.source.textChanged,
+            self.reader.textChanged,
             self.replace.toggled,
             self.unannotated.toggled,
             self.background.currentIndexChanged,
@@ -99,6 +104,7 @@ class ImportDialog(Dialog):
             self.replace.isChecked(),
             self.unannotated.isChecked(),
             self.background.currentText() if self.background.currentIndex() else None,
+            self.reader.text().strip() or None,
         )
 
     def _import(self) -> None:

@@ -99,7 +99,10 @@ class VideoDialog(Dialog):
             prediction = predictor.predict(picture.with_view_from(self._session.review.views))
             return overlaid(picture.pixels, prediction.mask_without_specks(), PREVIEW_SIDE)
 
-        self._inference.ask(outline, partial(self._outlined, picture), None, ON_SCREEN, key="video")
+        if self._session.review.gets_help(name):
+            self._inference.ask(
+                outline, partial(self._outlined, picture), None, ON_SCREEN, key="video"
+            )
 
     def _outlined(self, picture: Picture, pixels: Pixels) -> None:
         if self._frame and self._frame[2] is picture:

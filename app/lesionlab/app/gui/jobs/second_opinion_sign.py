@@ -20,7 +20,11 @@ class SecondOpinionSign(QTimer):
         model, image = self._assistant.second_model, self._session.image
         if model is None or image is None:
             return
-        if image.second_opinion is None:
+        if not (
+            self._session.record and self._session.review.may_draft(self._session.record, model)
+        ):
+            self._session.message.emit("The protocol allows no second opinion here.")
+        elif image.second_opinion is None:
             self._session.message.emit(f"Asking {model.manifest.name} for a second opinion…")
             self.start()
         else:

@@ -36,7 +36,9 @@ class SegmentAll(QObject):
         wanted = [
             each
             for each in records
-            if each.status.is_open_to_drafts and (again or each.draft_model_id != model_id)
+            if each.status.is_open_to_drafts
+            and (again or each.draft_model_id != model_id)
+            and self._review.may_draft(each, self._inference.model)
         ]
         self._waiting, self.done, self.total, self.failures = wanted[::-1], 0, len(wanted), {}
         self._next(self._waiting)

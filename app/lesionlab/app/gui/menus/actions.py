@@ -1,11 +1,12 @@
 """Every command of the window. Menus, toolbar and shortcut sheet are made from this table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from lesionlab.app.gui.canvas.rendering import Layer
-from lesionlab.app.gui.menus import commands
+from lesionlab.app.gui.menus import commands, study_commands
+from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.appearance import THEMES, apply_theme
 from lesionlab.app.gui.workspace import Workspace
 from lesionlab.core.editing import shaping
@@ -30,6 +31,7 @@ class Action:
     icon: str | None = None
     repeats: bool = False  # while its key is held
     in_grid: bool = False
+    is_offered: Callable[[Session], bool] = lambda _: True
 
 
 @dataclass(frozen=True)
@@ -47,14 +49,25 @@ class Submenu:
     rows: list[WindowAction]
 
 
+def _gets_help(session: Session) -> bool:
+    return session.gets_help
+
+
+def _is_adjudicating(session: Session) -> bool:
+    return session.is_adjudicating
+
+
+def _is_unblinded(session: Session) -> bool:
+    return session.is_adjudicating and session.review.setup.protocol.is_blinded
+
+
 def _tool(tool: str, text: str, keys: str, icon: str) -> Action:
-    return Action(tool, text, lambda w: w.editor.use_tool(tool), keys, icon)
+    action = Action(tool, text, lambda w: w.editor.use_tool(tool), keys, icon)
+    return replace(action, is_offered=_gets_help) if tool == "smart_click" else action
 
 
-def _label(value: int) -> Action:
-    return Action(
-        f"label_{value}", f"Label {value}", lambda w: w.editor.label_lesion(value), str(value)
-    )
+def _number(key: int) -> Action:
+    return Action(f"number_{key}", f"Number {key}", lambda w: w.press_number(key), str(key))
 
 
 def _theme(name: str) -> WindowAction:
@@ -69,6 +82,7 @@ TOOLS = [
     _tool("redraw", "Redraw", "W", "draw"),
     _tool("polygon", "Polygon", "P", "vector-polygon"),
     _tool("push", "Push", "O", "gesture-swipe-horizontal"),
+    _tool("split", "Split", "Shift+J", "content-cut"),
     _tool("ruler", "Ruler", "R", "ruler"),
 ]
 
@@ -122,6 +136,7 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
             "Del Backspace",
         ),
         Action("keep_lesion", "Keep only this lesion", lambda w: w.editor.keep_only_lesion(), "K"),
+        Action("join", "Join touching lesions", lambda w: w.editor.join_lesions(), "J"),
         Action(
             "clear_all",
             "Clear all",
@@ -160,6 +175,7 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
         ),
         Action("flag", "Flag", lambda w: w.session.set_aside(State.FLAGGED), "F", "flag-outline"),
         Action("exclude", "Exclude", lambda w: w.session.set_aside(State.EXCLUDED), "X", "cancel"),
+        Action("fill_fields", "Fill in the fields", lambda w: w.lesions.fields.start(), "Q"),
         Action("note", "Write a note", lambda w: w.decisions.note.setFocus(), "T"),
         None,
         Action(
@@ -216,11 +232,44 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
     ],
     "&Model": [
         Action(
-            "segment_all", "Segment all", Workspace.segment_all, "Ctrl+G", "auto-fix", in_grid=True
+            "segment_all",
+            "Segment all",
+            Workspace.segment_all,
+            "Ctrl+G",
+            "auto-fix",
+            in_grid=True,
+            is_offered=_gets_help,
         ),
         Action("fine_tune", "Fine-tune", Workspace.fine_tune, "Ctrl+T", "school"),
         Action("draw_view", "Draw the view…", commands.draw_view),
         Action("models", "Models…", commands.manage_models),
+    ],
+    "&Study": [
+        Action("fields", "Fields…", study_commands.fields, in_grid=True),
+        Action("field_table", "Fill fields from a table…", study_commands.fill_from_table),
+        None,
+        Action("protocol", "Protocol…", study_commands.protocol),
+        Action("instructions", "Instructions and your experience…", Workspace.show_instructions),
+        Action("agreement", "Agreement…", study_commands.agreement, in_grid=True),
+        Action("adjudicate", "Adjudicate…", study_commands.adjudicate),
+        Action(
+            "settle",
+            "Settle close readings together…",
+            study_commands.settle_together,
+            is_offered=_is_adjudicating,
+        ),
+        Action(
+            "unsettle",
+            "Take back the settling",
+            study_commands.take_back_settling,
+            is_offered=_is_adjudicating,
+        ),
+        Action(
+            "read_blinded",
+            "Back to your own readings",
+            study_commands.read_blinded,
+            is_offered=_is_unblinded,
+        ),
     ],
     "&Help": [
         WindowAction("keys", "Keys", lambda window: window.show_keys(), "F1"),
@@ -228,7 +277,7 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
         WindowAction("about", "About LesionLab", commands.about),
     ],
 }
-KEYS_ONLY = [_label(value) for value in range(1, LABEL_KEYS + 1)]
+KEYS_ONLY = [_number(key) for key in range(LABEL_KEYS + 1)]
 
 # The toolbar's groups. True where the name is shown beside the icon.
 TOOLBAR: list[dict[str, bool]] = [
@@ -246,4 +295,7 @@ OTHER_KEYS = {
     "Remove instead of add": "right button or Alt",
     "Next or previous image": "arrow keys",
     "Label this lesion": f"1 to {LABEL_KEYS}",
+    "Choose a lesion": "Ctrl and click",
+    "Adjudicating: take a reading": f"1 to {LABEL_KEYS}",
+    "Adjudicating: take the consensus": "0",
 }

@@ -65,7 +65,7 @@ class Bars(QObject):
         sections = [listed("Mouse and held keys", table.OTHER_KEYS)]
         for title, menu in self.menus.items():
             keys = {each.text(): _keys_of(each) for each in menu.actions() if each.shortcuts()}
-            sections.append(listed(title, keys))
+            sections += [listed(title, keys)] if keys else []
         columns = ["".join(sections[:3]), "".join(sections[3:5]), "".join(sections[5:])]
         return html.page_start("Keys") + html.markup_table([columns]) + html.page_end()
 
@@ -108,7 +108,8 @@ class Bars(QObject):
             if isinstance(row, table.WindowAction):
                 self.actions[key].setEnabled(workspace is not None or not row.needs_folder)
             else:
-                self.actions[key].setEnabled(workspace is not None and (row.in_grid or not in_grid))
+                is_offered = workspace is not None and row.is_offered(workspace.session)
+                self.actions[key].setEnabled(is_offered and (row.in_grid or not in_grid))
         self.actions["grid"].setChecked(in_grid)
         if workspace:
             for name, tool in workspace.editor.tools.items():

@@ -10,6 +10,7 @@ from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import TextField, button, column, row, text_label
 from lesionlab.core.states import Origin, State
+from lesionlab.core.study.records import ImageRecord
 
 UNSURE_BELOW = 0.9
 
@@ -64,6 +65,12 @@ class DecisionsPanel(QWidget):
         elif record.is_replaced and status.is_open_to_drafts:
             title = "The file has changed"
             lines = ["It is another picture now. The earlier one's mask is under History."]
+        elif status.origin is None and not self._assistant.drafts.is_allowed(record.name):
+            title, advice = self._undrafted(record)
+            title, lines = (
+                title if status.state == State.UNSEEN else status.state.capitalize(),
+                [advice],
+            )
         elif status.origin is None:
             problem = self._assistant.problem
             title, lines = ("No draft", [problem]) if problem else ("Drafting…", [])
@@ -84,6 +91,10 @@ class DecisionsPanel(QWidget):
         elif draft and record.model_name:
             changed = f", changed by {record.changed:.1%}" if record.changed else ""
             lines.append(f"Drafted by {draft.model_name}{changed}.")
+        if record.is_waiting and self._session.review.is_blinded:
+            lines.append("It needs no reading from you.")
+        if status.aside == State.EXCLUDED and not record.note:
+            lines.append("Its note (T) is the reason in the tables.")
         if record.reviewer and status.state not in (State.DRAFT, State.UNSEEN):
             spent = f", {record.seconds_spent:.0f} s" if record.seconds_spent >= 1 else ""
             lines.append(f"Reviewer {record.reviewer}{spent}.")
@@ -93,6 +104,13 @@ class DecisionsPanel(QWidget):
         ]
         self.state.setText(title)
         self.details.setText("\n".join(lines))
+
+    def _undrafted(self, record: ImageRecord) -> tuple[str, str]:
+        if self._session.review.is_blinded or not (record.readings or record.is_waiting):
+            return "Not read yet", "Outline each lesion, or press N if there is none."
+        if record.is_waiting:
+            return "Awaiting readers", "It does not have all its readings yet."
+        return "To adjudicate", "Take a reading or the consensus by its key. You can then edit it."
 
     def _show_note(self) -> None:
         record = self._session.record

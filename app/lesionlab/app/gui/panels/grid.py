@@ -41,6 +41,8 @@ class _Thumbnails(QIdentityProxyModel):
         self._blank = QPixmap(TILE)
         self._blank.fill(BACKDROP)
         self.setSourceModel(session.listing)
+        session.viewpoint_changed.connect(self._forget)
+        session.labels_changed.connect(self._forget)
 
     def current(self, record: ImageRecord) -> _Thumbnail | None:
         made = self._made.get(record.name)
@@ -53,6 +55,12 @@ class _Thumbnails(QIdentityProxyModel):
         if not self.current(record) and record.mask_version not in self._waiting:
             self._request(record)
         return self._made[record.name].tile if record.name in self._made else self._blank
+
+    def _forget(self) -> None:
+        self._made.clear()
+        self._waiting.clear()
+        if count := self.rowCount():
+            self.dataChanged.emit(self.index(0, 0), self.index(count - 1, 0))
 
     def _request(self, record: ImageRecord) -> None:
         self._requests += 1
@@ -69,7 +77,9 @@ class _Thumbnails(QIdentityProxyModel):
         )
 
     def _drawn(self, record: ImageRecord, drawn: tuple[Pixels, bool] | None) -> None:
-        self._waiting.pop(record.mask_version, None)
+        if record.mask_version not in self._waiting:  # forgotten since it was asked for
+            return
+        del self._waiting[record.mask_version]
         tile = self._blank.copy()
         with QPainter(tile) as painter:
             if drawn:
@@ -94,7 +104,7 @@ def _draw(review: Review, record: ImageRecord) -> tuple[Pixels, bool]:
     picture, mask = image.source.picture, image.document.mask
     scale = min(TILE.width() / picture.width, TILE.height() / picture.height)
     side = round(scale * max(picture.width, picture.height))
-    return overlaid(picture.pixels, mask, side), bool(mask.any())
+    return overlaid(picture.pixels, mask, side, colours=review.setup.colours), bool(mask.any())
 
 
 class _Witness(QStyledItemDelegate):
@@ -154,14 +164,17 @@ class Grid(QWidget):
             for record in selected
             if shown_state(record) == State.DRAFT and record.mask_version in self._witness.seen
         ]
+        complete = [record for record in good if not session.review.setup.lacks_required(record)]
+        good, lacking = complete, len(good) - len(complete)
         if good:
             self._accepted = [record.name for record in good]
             session.review.accept_many(good)
             session.show_at_once(self._accepted)
         self.view.clearSelection()
-        skipped = len(selected) - len(good)
+        skipped = len(selected) - len(good) - lacking
         session.message.emit(
             f"Accepted {len(good)}. Ctrl+Z takes that back."
+            + (f" Left {lacking} that lack a required field." if lacking else "")
             + (
                 f" Left {skipped} that are empty, not yet shown whole, or not drafts."
                 if skipped

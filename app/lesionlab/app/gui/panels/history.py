@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QListWidget, QWidget
 from lesionlab.app.gui.editor import Editor
 from lesionlab.app.gui.style.widgets import button, column, named, tab_focused, text_label
 from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.objects import Lesions
 from lesionlab.core.study.records import Version
 
 
@@ -19,6 +20,7 @@ class HistoryPanel(QWidget):
         self._editor, self._session = editor, editor.context.session
         self._versions: list[Version] = []
         self._previewed: Version | None = None
+        self._lesions: Lesions = ()  # of that version
         self.list = tab_focused(named(QListWidget(), "Saved versions"))
         self.restore_button = button("Restore this version", self._restore, "backup-restore")
         advice = text_label("Choose a version to see it. Escape returns to the present one.")
@@ -26,6 +28,7 @@ class HistoryPanel(QWidget):
         self.list.currentRowChanged.connect(self._choose)
         self._session.shown.connect(self._read)
         self._session.record_changed.connect(self._read)
+        self._session.viewpoint_changed.connect(self._forget)
         editor.changed.connect(self._follow_preview)
         self._follow_preview()
 
@@ -34,6 +37,10 @@ class HistoryPanel(QWidget):
 
     def hideEvent(self, event: QHideEvent) -> None:
         self._editor.preview(None)
+
+    def _forget(self) -> None:
+        self._versions = []
+        self.list.clear()
 
     def _read(self) -> None:
         name = self._session.current_name
@@ -52,14 +59,14 @@ class HistoryPanel(QWidget):
     def _choose(self, place: int) -> None:
         if place >= 0:
             session, version = self._session, self._versions[place]
-            read = partial(session.review.read_version, version.id)
+            read = partial(session.review.read_version_with_lesions, version.id)
             session.worker.submit(read, partial(self._preview, version), session.message.emit)
 
-    def _preview(self, version: Version, mask: Mask) -> None:
-        image = self._session.image
+    def _preview(self, version: Version, read: tuple[Mask, Lesions]) -> None:
+        image, (mask, lesions) = self._session.image, read
         if image and version in self._versions:
             if mask.shape == image.document.mask.shape:
-                self._previewed = version
+                self._previewed, self._lesions = version, lesions
                 self._editor.preview(mask)
             else:
                 self._session.message.emit("That version was drawn on an image of another size.")
@@ -74,5 +81,5 @@ class HistoryPanel(QWidget):
     def _restore(self) -> None:
         mask, image = self._editor.context.canvas.look.instead, self._session.image
         if mask is not None and image and self._previewed and (origin := self._previewed.origin):
-            self._editor.change(lambda _: image.working.restore(mask, origin))
+            self._editor.change(lambda _: image.working.restore(mask, self._lesions, origin))
             self._editor.preview(None)

@@ -2,10 +2,10 @@
 
 from html import escape
 
-from PySide6.QtCore import QModelIndex, Qt, Signal
+from PySide6.QtCore import QModelIndex, QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import QCheckBox, QHeaderView, QProgressBar, QTableView, QWidget
 
-from lesionlab.app.gui.session.image_list_model import FILTERS, PERSON_COLUMN, Arrangement
+from lesionlab.app.gui.session.image_list_model import PERSON_COLUMN, Arrangement, filters_of
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import (
     TextField,
@@ -31,9 +31,10 @@ class ImageList(QWidget):
         super().__init__()
         self._session, self._listing = session, session.listing
         self._is_following = False
+        self._first: list[str] = []
         self.search, self.filter = (
-            TextField("Search names and notes"),
-            choice("Show", list(FILTERS)),
+            TextField("Search names, notes and fields"),
+            choice("Show", list(filters_of(session.review))),
         )
         self.doubtful_first = tab_focused(QCheckBox("Least confident first"))
         self.doubtful_first.setToolTip(
@@ -71,13 +72,37 @@ class ImageList(QWidget):
         session.colleagues_changed.connect(self._show_counts)
         self._listing.tallied.connect(self._show_counts)
         session.passed_over_changed.connect(self._show_passed_over)
+        session.fields_changed.connect(self._list_filters)
+        session.viewpoint_changed.connect(self._start_afresh)
+        self.filter.setMaxVisibleItems(24)
         self._show_counts()
         self._show_passed_over()
+
+    def put_first(self, names: list[str]) -> None:
+        """Goes to the first that is to do, unless the image on screen is being worked on."""
+        self._first, image = names, self._session.image
+        self.arrange()
+        if not (image and image.document.history):
+            self._session.go_to(next(self._listing.to_do_after(None), None))
+
+    def _start_afresh(self) -> None:
+        self._first = []
+        self._list_filters()
+        self.arrange()
+
+    def _list_filters(self) -> None:
+        chosen = self.filter.currentText()
+        with QSignalBlocker(self.filter):
+            self.filter.clear()
+            self.filter.addItems(list(filters_of(self._session.review)))
+            self.filter.setCurrentText(chosen)
+        if self.filter.currentText() != chosen:
+            self.arrange()
 
     def arrange(self) -> None:
         doubtful_first = self.doubtful_first.isChecked()
         self._listing.arrange(
-            Arrangement(self.filter.currentText(), self.search.text(), doubtful_first)
+            Arrangement(self.filter.currentText(), self.search.text(), doubtful_first, self._first)
         )
         if (
             self._listing.row_of(self._session.current_name) is None
@@ -103,13 +128,20 @@ class ImageList(QWidget):
 
     def _show_counts(self) -> None:
         tally = self._listing.tally
-        is_alone = not (tally["by others"] or self._session.review.colleagues)
+        is_alone = not (
+            tally["by others"] or self._session.is_adjudicating or self._session.review.colleagues
+        )
         self.view.setColumnHidden(PERSON_COLUMN, is_alone)
         total = tally["reviewed"] + tally["to do"] + tally["flagged"]
         self.bar.setMaximum(max(total, 1))
         self.bar.setValue(tally["reviewed"])
         parts = [f"{tally['reviewed']:,} of {total:,} reviewed"]
         parts += [f"{tally[state]:,} {state}" for state in sorted(SET_ASIDE) if tally[state]]
+        if tally["waiting"]:
+            whose = (
+                "need no reading from you" if self._session.review.is_blinded else "await readers"
+            )
+            parts.append(f"{tally['waiting']:,} more {whose}")
         if tally["conflicts"]:
             parts.append(f"{tally['conflicts']:,} in conflict")
         if missing := self._session.missing:

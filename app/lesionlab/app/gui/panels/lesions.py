@@ -1,12 +1,23 @@
-"""The label to draw with, the draft's threshold, and each lesion's measurements."""
+"""The label to draw with, the draft's threshold, and each lesion's measurements and fields."""
 
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, QTimer
-from PySide6.QtWidgets import QFormLayout, QHeaderView, QTreeWidget, QTreeWidgetItem, QWidget
+from PySide6.QtWidgets import (
+    QFormLayout,
+    QHeaderView,
+    QMenu,
+    QPushButton,
+    QSizePolicy,
+    QTreeWidget,
+    QTreeWidgetItem,
+    QWidget,
+)
 
+from lesionlab.app.gui.canvas.badges import Badge, badges_of
 from lesionlab.app.gui.editor import Editor
-from lesionlab.app.gui.style.appearance import label_icon
+from lesionlab.app.gui.panels.fields import FieldsPanel
+from lesionlab.app.gui.style.appearance import swatch
 from lesionlab.app.gui.style.widgets import (
     ask_text,
     button,
@@ -20,11 +31,14 @@ from lesionlab.app.gui.style.widgets import (
 )
 from lesionlab.core.editing.document import Document
 from lesionlab.core.editing.shaping import move_threshold
-from lesionlab.core.masks.measurements import Measurement, measure
+from lesionlab.core.masks.arrays import Mask
+from lesionlab.core.masks.measurements import Measurement, measure_lesion
+from lesionlab.core.masks.objects import Findings
 
 MIDDLE = 50
 MAX_LISTED = 200
 SETTLE_MS = 60
+NUMBER_COLUMN, MIN_ROWS = 3, 2
 
 
 class LesionsPanel(QWidget):
@@ -40,22 +54,32 @@ class LesionsPanel(QWidget):
         self.add_button = button(
             "New…", lambda: ask_text(self, "The new label's name:", "", self._labels.add)
         )
-        self.rename_button = button("Rename…", self._rename)
+        self.change_button, menu = tab_focused(QPushButton("Change")), QMenu(self)
+        menu.addAction("Rename…", self._rename)
+        menu.addAction("Colour…", self._recolour)
+        self._merge_action = menu.addAction("Delete or merge…", self._merge)
+        self.change_button.setMenu(menu)
         self.threshold = slider("Threshold of the draft", 1, 99, MIDDLE)
         self.threshold.setToolTip("To the left the draft takes in more, to the right less")
         self.threshold_value = text_label()
         self.threshold_value.setMinimumWidth(self.fontMetrics().horizontalAdvance("0.00 "))
         self.table = tab_focused(named(QTreeWidget(), "Lesions"))
         self.table.setRootIsDecorated(False)
-        self.table.setHeaderLabels(["Lesion", "Size", "Area"])
+        self.table.setHeaderLabels(["Lesion", "Size", "Area", "No."])
+        self.table.header().moveSection(NUMBER_COLUMN, 0)
+        self.table.setMinimumHeight((MIN_ROWS + 1) * (self.fontMetrics().height() + 6))
+        self.table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
+        self.fields = FieldsPanel(editor)
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
         self.details = text_label()
         form = QFormLayout()
         form.addRow(text_label("Threshold"), row(self.threshold, self.threshold_value))
         form.addRow("Label", self.label)
-        self.setLayout(
-            column(form, row(self.add_button, self.rename_button), self.table, self.details)
-        )
+        buttons = row(self.add_button, self.change_button)
+        layout = column(self.table, self.details, self.fields, form, buttons)
+        layout.setStretch(0, 1)
+        self.setLayout(layout)
+        self._badges: list[Badge] = []
         self._measured: list[Measurement] = []
         self._scale: tuple[float, float] | None = None  # of what has been measured
         self._settle = QTimer(self, singleShot=True, interval=SETTLE_MS)
@@ -63,11 +87,12 @@ class LesionsPanel(QWidget):
         self.label.activated.connect(
             lambda place: editor.label_lesion(list(self._labels.names)[place])
         )
-        self.table.itemSelectionChanged.connect(self._show_details)
+        self.table.itemSelectionChanged.connect(self._row_chosen)
+        editor.lesion_chosen.connect(self._show_chosen)
         self.threshold.valueChanged.connect(self._move_threshold)
         self.threshold.sliderReleased.connect(self._keep_threshold)
         self._labels.changed.connect(self._show_labels)
-        self._session.shown.connect(self.table.clear)
+        self._session.shown.connect(self._clear)
         for changed in (
             self._session.shown,
             self._session.changed,
@@ -81,10 +106,25 @@ class LesionsPanel(QWidget):
         labels = self._labels
         ask_text(self, "The label's name:", labels.names[labels.active], labels.rename_active)
 
+    def _recolour(self) -> None:
+        from lesionlab.app.gui.dialogs.labels import ask_for_colour
+
+        ask_for_colour(self._labels, self)
+
+    def _merge(self) -> None:
+        from lesionlab.app.gui.dialogs.labels import MergeLabelDialog
+
+        MergeLabelDialog(self._labels, self).open()
+
     def _show_labels(self) -> None:
+        canvas, colours = self._editor.context.canvas, self._labels.colours
+        if canvas.look.colours != colours:
+            canvas.look.colours = colours
+            canvas.update()
+        self._merge_action.setEnabled(len(self._labels.names) > 1)
         self.label.clear()
         for value, name in self._labels.names.items():
-            self.label.addItem(label_icon(value), name)
+            self.label.addItem(swatch(colours[value]), name)
         self.label.setCurrentIndex(list(self._labels.names).index(self._labels.active))
         self._settle.start()
 
@@ -121,35 +161,60 @@ class LesionsPanel(QWidget):
     def _measure(self) -> None:
         self._scale = self._session.mm_per_pixel
         if image := self._session.image:
-            work = partial(measure, image.document.mask.copy(), self._scale)
+            document = image.document
+            work = partial(_measured, document.settled_mask.copy(), document.findings, self._scale)
             self._session.worker.submit(
-                work, partial(self._show_measured, image.name), key="measure", priority=1
+                work, partial(self._show_measured, image), key="measure", priority=1
             )
 
-    def _show_measured(self, name: str, measured: list[Measurement]) -> None:
-        if name != self._session.current_name:
+    def _clear(self) -> None:
+        with QSignalBlocker(self.table):
+            self.table.clear()
+        self._measured, self._badges = [], []
+        self._show_chosen()
+
+    def _show_measured(self, image: object, read: tuple[list[Measurement], list[Badge]]) -> None:
+        if image is not self._session.image:
             return
-        self.table.clear()
-        self._measured = measured
-        for each in measured[:MAX_LISTED]:
+        with QSignalBlocker(self.table):
+            self.table.clear()
+        self._measured, self._badges = read
+        for each in self._measured:
             if each.area_mm2 is None:
                 size = f"{each.longest_diameter_px:.0f} x {each.perpendicular_diameter_px:.0f} px"
                 area = f"{each.area_px:,}"
             else:
                 size = f"{each.longest_diameter_mm:.1f} x {each.perpendicular_diameter_mm:.1f} mm"
                 area = f"{each.area_mm2:.1f} mm²"
-            item = QTreeWidgetItem(self.table, [self._labels.names.get(each.label, ""), size, area])
-            item.setIcon(0, label_icon(each.label))
-        self._show_details()
+            name = self._labels.names.get(each.label, "")
+            item = QTreeWidgetItem(self.table, [name, size, area, str(each.lesion)])
+            item.setIcon(0, swatch(self._labels.colours.get(each.label, (0, 0, 0))))
+        self._show_chosen()
 
-    def _show_details(self) -> None:
-        chosen = [self.table.indexOfTopLevelItem(item) for item in self.table.selectedItems()]
-        self._editor.selected_lesion = chosen[0] if chosen else None
-        if not self.table.topLevelItemCount():
+    def _row_chosen(self) -> None:
+        numbers = [int(item.text(NUMBER_COLUMN)) for item in self.table.selectedItems()]
+        self._editor.choose_lesion(numbers[0] if numbers else None)
+
+    def _show_chosen(self) -> None:
+        number = self._editor.selected_lesion
+        self._editor.context.canvas.show_badges(self._badges, number)
+        places = [place for place, each in enumerate(self._measured) if each.lesion == number]
+        with QSignalBlocker(self.table):
+            self.table.clearSelection()
+            if places and (item := self.table.topLevelItem(places[0])):
+                self.table.setCurrentItem(item)
+        if not self._measured:
             self.details.clear()
             return
-        each = self._measured[chosen[0] if chosen else 0]
+        each = self._measured[places[0] if places else 0]
         perimeter = (
             f"{each.perimeter_mm:.1f} mm" if each.perimeter_mm else f"{each.perimeter_px:.0f} px"
         )
         self.details.setText(f"Perimeter {perimeter}, circularity {each.circularity:.2f}")
+
+
+def _measured(
+    mask: Mask, findings: Findings, scale: tuple[float, float] | None
+) -> tuple[list[Measurement], list[Badge]]:
+    lesions = findings.lesions_in(mask)[:MAX_LISTED]
+    return [measure_lesion(e.number, e.region, scale) for e in lesions], badges_of(lesions, mask)

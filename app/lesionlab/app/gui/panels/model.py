@@ -69,6 +69,9 @@ class ModelPanel(QWidget):
         if self.job.is_running:
             return
         session = self._session
+        if session.review.is_blinded:
+            self._ended("Fine-tuning learns from final answers. Choose Study > Adjudicate first.")
+            return
         shortfall = None if self.other_folders else how_many_more(session.listing.tally["reviewed"])
         if shortfall or not session.flush():
             self._ended(

@@ -37,6 +37,7 @@ class VerdictPanel(QWidget):
         self.setLayout(layout)
         self.job.succeeded.connect(self._judged_again)
         assistant.model_changed.connect(self._refresh)
+        session.viewpoint_changed.connect(self._refresh)
         session.saving_changed.connect(self._judge_again_if_due)
         session.worker.submit(self._latest_of_this_study, self._found, priority=9)
         self._refresh()
@@ -57,7 +58,10 @@ class VerdictPanel(QWidget):
 
     def _refresh(self) -> None:
         model, verdict = self._model, self._verdict
-        is_shown = bool(model and verdict and model.folder.exists())
+        is_shown = (
+            bool(model and verdict and model.folder.exists())
+            and not self._session.review.is_blinded
+        )
         self.setVisible(is_shown)
         if model and verdict and is_shown:
             is_used = model.manifest.id == self._assistant.model.manifest.id
@@ -73,6 +77,8 @@ class VerdictPanel(QWidget):
         model, verdict, session = self._model, self._verdict, self._session
         reviewed = session.listing.tally["reviewed"]
         if not (model and verdict and verdict.is_due(reviewed) and session.review.writes.is_saved):
+            return
+        if session.review.is_blinded:
             return
         # A check that fails is not tried again at every image.
         if not self.job.is_running and reviewed > 1.2 * self._asked_at:

@@ -33,6 +33,7 @@ class Assistant(QObject):
         drafts.replaced.connect(self.prompts.mask_changed)
         drafts.failed.connect(self._failed)
         session.shown.connect(self._ask_for_second_opinion)
+        session.viewpoint_changed.connect(self._stop_drafting)
         self.inference.ask(lambda _: None, None, self._failed, ON_SCREEN)  # loads while images do
         drafts.learn()
 
@@ -84,6 +85,10 @@ class Assistant(QObject):
         self.second_model = model
         self._ask_for_second_opinion()
 
+    def _stop_drafting(self) -> None:
+        if self.segment_all.is_running:
+            self.segment_all.cancel()
+
     def _drafted(self) -> None:
         self.problem = None
         self.prompts.prepare()
@@ -96,7 +101,8 @@ class Assistant(QObject):
     def _ask_for_second_opinion(self) -> None:
         if image := self._session.image:
             image.second_opinion = None
-            if model := self.second_model:
+            model, record = self.second_model, self._session.record
+            if model and record and self._session.review.may_draft(record, model):
                 picture, done = (
                     image.source.picture,
                     partial(self._second_opinion_came, image, model),

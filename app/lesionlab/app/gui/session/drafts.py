@@ -64,7 +64,9 @@ class Drafts(QObject):
         self._asked = []
         for image in filter(None, map(session.cache.get, session.nearby())):
             is_outdated = image.learner is not self.learner and self._may_redraft(image)
-            if image.offered_by != model_id or is_outdated:
+            if not self.is_allowed(image.name):
+                image.offered_by = model_id
+            elif image.offered_by != model_id or is_outdated:
                 self._asked.append(("draft", image.name))
                 self._inference.ask(
                     partial(self._make, image, None),
@@ -75,8 +77,14 @@ class Drafts(QObject):
                 )
         self._pause.start()
 
+    def is_allowed(self, name: str) -> bool:
+        record = self._session.listing.get(name)
+        return record is not None and self._session.review.may_draft(record, self._inference.model)
+
     def learn(self) -> None:
         """One decision at a time, so that the image on screen never waits for more than one."""
+        if not self._session.gets_help:
+            return
         self._inference.ask(self._learn_next, self._caught_up, None, LEARNING, key="learn")
 
     def _caught_up(self, learner: Learner | None) -> None:
@@ -94,6 +102,8 @@ class Drafts(QObject):
     def _offer(self, image: OpenImage, made: _Made) -> None:
         session, model_id = self._session, self._inference.model.manifest.id
         if made.draft.model_id != model_id or session.cache.get(image.name) is not image:
+            return
+        if not self.is_allowed(image.name):
             return
         image.offered_by, image.learner = model_id, made.learner
         again = self._may_redraft(image)
@@ -118,6 +128,8 @@ class Drafts(QObject):
         if document.in_gesture or record.is_reviewed or not image.offered_by:
             return
         if record.split == HELD_OUT or not session.review.is_learning:
+            return
+        if not self.is_allowed(following.name):
             return
         mask, is_draft = document.mask.copy(), document.status.origin == Origin.MODEL
         foreseen = _Foreseen(image, next(reversed(document.history.done), None), following, {})

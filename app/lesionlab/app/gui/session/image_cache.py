@@ -40,6 +40,10 @@ class ImageCache(QObject):
             if name not in self._images and name not in self._loading:
                 self._load(name, priority)
 
+    def forget_histories(self) -> None:
+        """Undo must not bring back what another viewpoint showed."""
+        self._histories.clear()
+
     def drop_outdated(self, changed: Collection[str]) -> list[str]:
         """But never under a stroke, which is saved beside the colleague's work when it ends."""
         self._changed_meanwhile.update(name for name in self._loading if name in changed)

@@ -2,28 +2,31 @@
 
 import html
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 
-from lesionlab.app.gui.style.appearance import icon, state_icon
+from lesionlab.app.gui.style.appearance import GREY, icon, state_icon
+from lesionlab.core.fields import Field, Value, as_text, summary
 from lesionlab.core.review.review import Review
 from lesionlab.core.states import REVIEWED, Origin, State
 from lesionlab.core.study.records import ImageRecord
 
 Index = QModelIndex | QPersistentModelIndex
+Filter = Callable[[ImageRecord], bool]
 ROOT = QModelIndex()
 PERSON_COLUMN = 1  # a colleague who is on the image, or who has worked on it
 
 
-def _in_state(state: State) -> Callable[[ImageRecord], bool]:
+def _in_state(state: State) -> Filter:
     return lambda record: record.state == state
 
 
-FILTERS: dict[str, Callable[[ImageRecord], bool]] = {
+FILTERS: dict[str, Filter] = {
     "All images": lambda record: True,
     "To review": lambda record: record.is_to_do,
     "Reviewed": lambda record: record.is_reviewed,
@@ -32,11 +35,33 @@ FILTERS: dict[str, Callable[[ImageRecord], bool]] = {
 }
 
 
+def filters_of(review: Review) -> dict[str, Filter]:
+    """Those above, and one for each answer to each of the study's fields."""
+    setup, filters = review.setup, dict(FILTERS)
+    if setup.protocol.is_blinded:
+        title = "Read by others" if review.is_blinded else "Awaiting readers"
+        filters[title] = lambda record: record.is_waiting
+    if any(each.required for each in setup.fields):
+        filters["Reviewed, lacking a required field"] = lambda record: (
+            record.is_reviewed and setup.lacks_required(record)
+        )
+    for field in setup.fields:
+        for value in (*field.options, None):
+            title = f"{field.name}: {'(empty)' if value is None else as_text(value)}"
+            filters[title] = partial(_has_value, field, value)
+    return filters
+
+
+def _has_value(field: Field, value: Value | None, record: ImageRecord) -> bool:
+    return any(each.get(field.id) == value for each in record.values_of(field.scope))
+
+
 @dataclass(frozen=True)
 class Arrangement:
     filter: str = "All images"
     search: str = ""
     least_confident_first: bool = False
+    first: Sequence[str] = ()  # the images to put first, in their order
 
 
 def shown_state(record: ImageRecord) -> State:
@@ -66,13 +91,13 @@ class ImageListModel(QAbstractTableModel):
     def arrange(self, arrangement: Arrangement) -> None:
         self.beginResetModel()
         self._arrangement, search = arrangement, arrangement.search.strip().casefold()
-        shown = list(filter(FILTERS[arrangement.filter], self._records.values()))
+        shown = list(
+            filter(filters_of(self._review).get(arrangement.filter), self._records.values())
+        )
         if search:
-            shown = [
-                record
-                for record in shown
-                if search in f"{record.name}\n{record.note}\n{record.reviewer or ''}".casefold()
-            ]
+            shown = [record for record in shown if search in self._searched(record).casefold()]
+        if places := {name: place for place, name in enumerate(arrangement.first)}:
+            shown.sort(key=lambda record: places.get(record.name, len(places)))
         if arrangement.least_confident_first:
             shown.sort(key=lambda record: 2 if record.confidence is None else record.confidence)
         self._shown = [record.name for record in shown]
@@ -131,18 +156,28 @@ class ImageListModel(QAbstractTableModel):
         if role == Qt.ItemDataRole.DisplayRole:
             return record.name
         if role == Qt.ItemDataRole.DecorationRole:
-            return state_icon(shown_state(record))
+            return (
+                icon("timer-sand", GREY) if record.is_waiting else state_icon(shown_state(record))
+            )
         if role == Qt.ItemDataRole.AccessibleDescriptionRole:
             return _describe(record)
         if role == Qt.ItemDataRole.ToolTipRole:
             return f"<p>{html.escape(_describe(record))}</p>"
         return None
 
+    def _searched(self, record: ImageRecord) -> str:
+        described = filter(None, (record.fields, *record.lesion_fields))
+        values = (summary(self._review.setup.fields, each) for each in described)
+        return "\n".join([record.name, record.note, record.reviewer or "", *values])
+
     def _person_data(self, record: ImageRecord, role: int) -> Any:
         here = [each.name for each in self._review.colleagues if each.image == record.name]
         if role == Qt.ItemDataRole.DisplayRole:
             other = None if record.reviewer == self._review.reader else record.reviewer
-            return here[0] if here else other
+            readings = (
+                f"{record.readings} read" if record.readings and not record.reviewer else None
+            )
+            return here[0] if here else other or readings
         if here and role == Qt.ItemDataRole.DecorationRole:
             return icon("eye")
         if here and role == Qt.ItemDataRole.ToolTipRole:
@@ -151,8 +186,11 @@ class ImageListModel(QAbstractTableModel):
 
     def _count(self, record: ImageRecord, sign: int) -> None:
         state, aside = record.state, record.status.aside
-        self.tally[aside or ("reviewed" if state in REVIEWED else "to do")] += sign
-        if sign > 0 and not aside and state not in REVIEWED:
+        undone = "waiting" if record.is_waiting else "to do"
+        self.tally[aside or ("reviewed" if state in REVIEWED else undone)] += sign
+        if record.readings > 1:
+            self.tally["read twice"] += sign
+        if sign > 0 and record.is_to_do:
             self._to_do.add(record.name)
         else:
             self._to_do.discard(record.name)
@@ -166,6 +204,8 @@ class ImageListModel(QAbstractTableModel):
 
 
 def _describe(record: ImageRecord) -> str:
+    if record.is_waiting:
+        return "nothing for you to do at present"
     is_import = (record.state, record.origin) == (State.DRAFT, Origin.IMPORTED)
     state = "imported" if is_import and not record.conflicts else shown_state(record)
     return f"{state}, {record.reviewer}" if record.reviewer else state

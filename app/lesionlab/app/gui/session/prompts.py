@@ -51,6 +51,11 @@ class Prompts(QObject):
         self._worker.submit(self._started, key="prepare")
 
     def ask(self, prompt: Click | Box, label: int, visible: Box | None) -> None:
+        if not self._session.gets_help:
+            self._session.message.emit(
+                "The protocol allows no help from a model. Draw with L or B."
+            )
+            return
         self._waiting.append((prompt, label, visible))
         self.marks_changed.emit()
         if len(self._waiting) == 1:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from PySide6.QtCore import QEventLoop, QObject, Qt, Signal
 
@@ -9,7 +10,7 @@ from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.session.image_cache import ImageCache
 from lesionlab.app.gui.session.image_list_model import ImageListModel
 from lesionlab.app.gui.session.open_image import OpenImage
-from lesionlab.core.editing.document import Document
+from lesionlab.core.editing.document import Document, MissingFieldError
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.review import events
 from lesionlab.core.review.review import Review, ScaleChange
@@ -28,6 +29,9 @@ class Session(QObject):
     changed = Signal()  # the current image's mask or state
     record_changed = Signal()  # anything that the study holds on the current image
     labels_changed = Signal()
+    fields_changed = Signal()
+    field_missing = Signal(object, object)  # a required one, and its lesion's number
+    viewpoint_changed = Signal()  # the protocol, or whose work may be seen
     saving_changed = Signal()
     colleagues_changed = Signal()
     passed_over_changed = Signal()
@@ -54,6 +58,7 @@ class Session(QObject):
         self._replaced_at: float | None = None
         self._changed_while_reading: list[set[str]] = []  # one for each reading of the list
         self._occupied: set[str | None] = set()
+        self._viewpoint = review.viewpoint
         self.cache.loaded.connect(self._loaded)
         self.cache.failed.connect(self._failed)
         self._event_came.connect(self._handle, Qt.ConnectionType.QueuedConnection)
@@ -73,6 +78,49 @@ class Session(QObject):
         image, record = self.image, self.record
         own = image.source.picture.mm_per_pixel if image else None
         return (record.mm_per_pixel if record else None) or own
+
+    @property
+    def is_adjudicating(self) -> bool:
+        has_readings = self.review.setup.protocol.is_blinded or self.listing.tally["read twice"] > 0
+        return has_readings and not self.review.is_blinded
+
+    @property
+    def gets_help(self) -> bool:
+        return self.review.gets_help(self.current_name or "")
+
+    # Whose work is shown
+
+    def set_reader(self, name: str) -> bool:
+        if name == self.review.reader or not self.review.setup.protocol.is_blinded:
+            self.review.reader = name
+            return True
+        return self._change_viewpoint(partial(setattr, self.review, "reader", name))
+
+    def set_unblinded(self, is_unblinded: bool) -> bool:
+        return self._change_viewpoint(partial(self.review.set_unblinded, is_unblinded))
+
+    def put_images_away(self) -> bool:
+        """So that all that was done from this viewpoint is saved under it."""
+        self.leaving.emit()
+        if not self.flush():
+            self.warning.emit("Your latest changes are not saved yet, so that must wait.")
+            return False
+        self.forget_images()
+        return self.flush()
+
+    def follow_viewpoint(self) -> None:
+        self.forget_images()
+        self.cache.forget_histories()
+        self.listing.replace([ImageRecord(each.name) for each in self.listing.records()])
+        self._viewpoint = self.review.viewpoint
+        self.viewpoint_changed.emit()
+        self.reload()
+
+    def _change_viewpoint(self, change: Callable[[], object]) -> bool:
+        if is_saved := self.put_images_away():
+            change()
+            self.follow_viewpoint()
+        return is_saved
 
     # Moving
 
@@ -184,6 +232,8 @@ class Session(QObject):
                 return True
         except LesionLabError as error:
             self.message.emit(str(error))
+            if isinstance(error, MissingFieldError):
+                self.field_missing.emit(error.field, error.lesion)
             return False
         self._decided.discard(image.name)
         self._steps_here += len(image.document.history.done) - steps
@@ -277,8 +327,14 @@ class Session(QObject):
                 self.message.emit(f"A colleague has changed {name} too. Both versions are kept.")
             case events.Notice(message, is_important):
                 (self.warning if is_important else self.message).emit(message)
-            case events.LabelsChanged():
+            case events.LabelsChanged(has_lost_one):
                 self.labels_changed.emit()
+                if has_lost_one:
+                    self.reload()
+            case events.FieldsChanged():
+                self.fields_changed.emit()
+            case events.ViewpointChanged() if self._viewpoint != self.review.viewpoint:
+                self.follow_viewpoint()
             case events.SavingChanged():
                 self.saving_changed.emit()
             case events.PassedOverChanged():

@@ -3,13 +3,13 @@
 from functools import cache
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QGuiApplication, QIcon, QImage, QPalette, QPixmap
+from PySide6.QtGui import QColor, QGuiApplication, QIcon, QImage, QPainter, QPalette, QPixmap
 from PySide6.QtWidgets import QApplication
 
 from lesionlab.app.gui.preferences import settings
 from lesionlab.app.gui.style.glyphs import Glyph
 from lesionlab.core.masks.arrays import Pixels
-from lesionlab.core.masks.overlay import colour_of
+from lesionlab.core.masks.overlay import Colour
 from lesionlab.core.states import State
 
 THEMES = {
@@ -56,10 +56,13 @@ def state_icon(state: State) -> QIcon:
     return made
 
 
-def label_icon(value: int) -> QIcon:
-    swatch = QPixmap(12, 12)
-    swatch.fill(QColor(*colour_of(value)))
-    return QIcon(swatch)
+def swatch(colour: Colour) -> QIcon:
+    """With an edge, or white would not show."""
+    square = QPixmap(12, 12)
+    square.fill(QColor(GREY))
+    with QPainter(square) as painter:
+        painter.fillRect(1, 1, 10, 10, QColor(*colour))
+    return QIcon(square)
 
 
 def as_image(pixels: Pixels) -> QImage:
