@@ -13,6 +13,7 @@ Value = str | float | bool
 Values = Mapping[str, Value]  # by the field's id
 
 MAX_FIELDS, MAX_CHOICES, MAX_NAME, MAX_TEXT = 60, 200, 80, 2000
+FIELD_PREFIX = "field_"  # for a column that would be named like one of the tables' own
 YES, NO = "yes", "no"
 TRUTHS = dict.fromkeys([YES, "y", "true", "1"], True) | dict.fromkeys(
     [NO, "n", "false", "0"], False
@@ -121,7 +122,7 @@ def summary(fields: Iterable[Field], values: Values) -> str:
 
 def field_named(fields: Iterable[Field], name: str) -> Field | None:
     """By its name, with or without its unit, however that is spaced and capitalised."""
-    wanted = column_name(name).removeprefix("field_")
+    wanted = column_name(name).removeprefix(FIELD_PREFIX)
     names = ((each, map(column_name, (each.name, each.title))) for each in fields)
     return next((each for each, own in names if wanted in own), None)
 

@@ -3,7 +3,16 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from lesionlab.core.fields import NO, YES, Field, FieldType, Values, as_text, column_name
+from lesionlab.core.fields import (
+    FIELD_PREFIX,
+    NO,
+    YES,
+    Field,
+    FieldType,
+    Values,
+    as_text,
+    column_name,
+)
 from lesionlab.core.states import Origin, State
 
 TEXT, NUMBER, CHOICE, TIME = "text", "number", "choice", "date and time"
@@ -77,7 +86,9 @@ class FieldColumns:
 
     def __init__(self, fields: Sequence[Field]) -> None:
         names = ((column_name(each.title), each) for each in fields)
-        self.fields = {f"field_{name}" if name in COLUMNS else name: each for name, each in names}
+        self.fields = {
+            FIELD_PREFIX + name if name in COLUMNS else name: each for name, each in names
+        }
 
     def cells(self, values: Values) -> dict[str, object]:
         given = ((name, values[each.id]) for name, each in self.fields.items() if each.id in values)

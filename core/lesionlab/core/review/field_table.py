@@ -6,7 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.fields import Field, FieldType, Scope, Value, Values, as_text, field_named
+from lesionlab.core.fields import (
+    FIELD_PREFIX,
+    Field,
+    FieldType,
+    Scope,
+    Value,
+    Values,
+    as_text,
+    field_named,
+)
 from lesionlab.core.io.images import SIZE_ONLY
 from lesionlab.core.io.tables import read_rows, unguarded
 from lesionlab.core.review.working_image import WorkingImage
@@ -151,6 +160,13 @@ def _find_heading(
         for image in first_column(row, IMAGE_HEADINGS):
             named = ((place, field_named(fields, cell)) for place, cell in enumerate(row))
             if columns := {place: field for place, field in named if field and place != image}:
-                return number, image, columns
+                # In our own tables, `patient` is not the field Patient, which is `field_patient`.
+                marked = {f for place, f in columns.items() if row[place].startswith(FIELD_PREFIX)}
+                own = (
+                    e
+                    for e in columns.items()
+                    if e[1] not in marked or row[e[0]].startswith(FIELD_PREFIX)
+                )
+                return number, image, dict(own)
     names = ", ".join(each.name for each in fields)
     raise LesionLabError(f"{table} needs a row of headings with image and any of: {names}.")
