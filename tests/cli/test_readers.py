@@ -149,6 +149,25 @@ def test_a_model_that_was_tuned_on_an_image_does_not_draft_it_for_a_reader(run, 
     assert ben.may_draft(ben.records()[0], find_model(None))
 
 
+def test_the_report_claims_no_blinding_that_it_cannot_know(run, folder, tmp_path):
+    def paragraph(output):
+        run("export", folder, "--format", "report", "-o", tmp_path / output)
+        return (tmp_path / output).read_text("utf-8").split("blockquote")[1]
+
+    for reader, masks in ("Ana", ANA), ("Ben", BEN):
+        read(folder, reader, masks)
+        review = opened(folder, reader)
+        review.set_note("5.png", "blurred", "")
+        review.toggle_aside_unread(review.record("5.png"), "excluded")
+    read(folder, "Ana", {"0.png": block()}, adjudicate=True)
+    synced(folder).set_aside("5.png", "excluded")
+    said = paragraph("first.html")
+    assert "were blinded to each" in said and "from among the readers settled one image" in said
+    assert "We excluded one image: blurred. The review of four more images" in said
+    read(folder, "Ana", {"1.png": block(width=40)})
+    assert "in 11 of these 12 readings" in paragraph("second.html")
+
+
 def test_a_restore_brings_back_each_readers_own(folder):
     read(folder, "Ana", ANA)
     backup = list_backups(folder)[0]

@@ -6,6 +6,7 @@ import pytest
 from PIL import PngImagePlugin
 
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.fields import by_name
 from lesionlab.core.masks.geometry import Box
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.study import places
@@ -42,6 +43,28 @@ def old(tmp_path):
 
 def same(masks, seeds):
     return [mask.tobytes() for mask in masks] == [awkward_mask(seed).tobytes() for seed in seeds]
+
+
+def test_the_sample_of_format_3_keeps_its_lesions_fields_and_readers(tmp_path):
+    study = synced(shutil.copytree(FIXTURES / "study-v3", tmp_path / "study"))
+    settings, record = study.settings, study.record("1.jpg")
+    assert (settings.protocol.readers, settings.experience_of("a")) == (2, "8 years")
+    assert (settings.labels.names, settings.labels.colours[1]) == ({1: "lesion"}, (1, 2, 3))
+    assert (record.state, record.reviewer, record.readings) == ("corrected", "C", 2)
+    assert by_name(settings.fields, record.fields) == {"Light": "NBI"}
+    lesions = study.version_with_lesions(record.mask_id)[1]
+    described = [(e.number, e.is_distinct, by_name(settings.fields, e.fields)) for e in lesions]
+    assert described == [(1, True, {"Paris": "0-Is"}), (2, True, {"Size": 4})]
+    assert study.readings_of("B").record("1.jpg").state == "no lesion"
+
+
+def test_format_2_is_raised_by_the_first_write_and_not_by_looking(tmp_path):
+    folder = shutil.copytree(FIXTURES / "study-v2", tmp_path / "study")
+    study, file = Study(folder), folder / ".lesionlab/study.sqlite"
+    assert places.version_of(file) == 2
+    study.sync()
+    study.set_note("2.jpg", "new")
+    assert places.version_of(file) == 3 and study.record("1.jpg").is_reviewed
 
 
 @pytest.mark.parametrize("version", [1, 2])

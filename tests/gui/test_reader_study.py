@@ -132,12 +132,12 @@ def test_two_blinded_readers_and_an_adjudicator_reach_the_report(launch, tmp_pat
         assert "Exported 5 of 5" in user.read_message()
     report = (tmp_path / "R/report.html").read_text("utf-8").replace("&#x27;", "'")
     for fact in (
-        "2 readers (Ana's years; Ben's years) reviewed 5 images",
-        "each blinded to the others' work",
+        "Two readers (Ana's years; Ben's years) reviewed five images",
+        "who were blinded to each other's work",
         "allowed no help",
         f"mean Dice between readers was {(116 / 118 + 2 / 3 + 1) / 3:.2f}",
         "Cohen's kappa 0.55",
-        "1 adjudicator who had not read them settled 5",
+        "One adjudicator who had not read them settled five",
         "a reader's outline in 2",
         "in bulk in 2",
         "own outline in 1",

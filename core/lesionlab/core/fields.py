@@ -117,7 +117,7 @@ def by_name(fields: Iterable[Field], values: Values) -> dict[str, Value]:
 
 def summary(fields: Iterable[Field], values: Values) -> str:
     filled = (each for each in fields if each.id in values)
-    return ", ".join(f"{e.name} {as_text(values[e.id])} {e.unit}".strip() for e in filled)
+    return ", ".join(f"{e.name}: {as_text(values[e.id])} {e.unit}".strip() for e in filled)
 
 
 def field_named(fields: Iterable[Field], name: str) -> Field | None:

@@ -90,7 +90,7 @@ class Workspace(QWidget):
 
     def press_number(self, number: int) -> None:
         """It takes a reading where there are some to choose from, and otherwise gives a label."""
-        if self.readers.readings:
+        if self.session.is_adjudicating and self.session.record and self.session.record.readings:
             self.readers.take(number)
         elif 0 < number <= len(self.labels.names):
             self.editor.label_lesion(list(self.labels.names)[number - 1])

@@ -22,6 +22,7 @@ from lesionlab.core.io.stills import plain_suffix, without_metadata
 from lesionlab.core.states import State
 from lesionlab.core.study.labels import DEFAULT_NAME
 from lesionlab.core.study.neutral_ids import NeutralIds
+from lesionlab.core.study.readings import exclusion_reason
 from lesionlab.core.study.records import DICOM, ImageRecord
 from lesionlab.core.study.study import Study
 from lesionlab.core.system.parallel import map_in_order
@@ -226,7 +227,7 @@ class _Images:
             options.with_images,
             {new: settings.labels.colours[value] for value, new in self._values.items()},
             fields,
-            [self._stripped(each) for each in excluded],
+            [self._stripped(e._replace(note=exclusion_reason(study, e))) for e in excluded],
             len(self._records) - len(self._chosen) - len(excluded),
             protocol,
             (lambda _: "") if self.neutral else settings.experience_of,

@@ -16,6 +16,7 @@ from lesionlab.core.states import Origin
 from lesionlab.core.study.records import ImageRecord
 
 Facts = list[tuple[str, object]]
+NUMBER_WORDS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
 def counted(values: Iterable[str | None]) -> str:
@@ -24,7 +25,8 @@ def counted(values: Iterable[str | None]) -> str:
 
 
 def _so_many(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+    number = NUMBER_WORDS[count] if count < len(NUMBER_WORDS) else f"{count:,}"
+    return f"{number} {noun}" if count == 1 else f"{number} {noun}s"
 
 
 def _median(values: Sequence[float], digits: int) -> str:
@@ -78,7 +80,7 @@ class Methods:
             else len(context.excluded),
             "Other images, which are not finished": context.unfinished,
             "Instructions to readers": self._free_text(context.protocol.instructions),
-            "Blinding": self._blinding() or "Each image has one reading. Nobody was blinded.",
+            "Blinding": self._blinding() or "No image here has several readings.",
             "The model's help": "allowed" if context.protocol.drafts else "not allowed",
             "Models that drew the drafts": counted(map(self._model_of, self._drafted)),
             "Drafts that followed earlier decisions": sum(
@@ -122,20 +124,20 @@ class Methods:
         return " ".join(filter(None, [*(each() for each in parts), self._exclusions()]))
 
     def _who(self) -> str:
-        records, readers = self._records, sorted(self._readers)
-        patients = {each.patient for each in records}
+        seen = {each.name: each.patient for _, each in self.readings}
+        seen |= {
+            each.name: each.patient
+            for each in (*self._records, *self._context.excluded)
+            if not each.is_to_do
+        }
+        patients, readers = set(seen.values()), sorted(self._readers)
         of = "" if None in patients else f" from {_so_many(len(patients), 'patient')}"
-        stated = [self._context.experience(each) or "[experience]" for each in readers]
-        who = f"{_so_many(len(readers), 'reader')} ({'; '.join(stated)})" if readers else "Nobody"
-        text = (
-            f"{who} reviewed {_so_many(sum(each.is_reviewed for each in records), 'image')}{of} "
-            f"in {self._software}"
-            + (", following written instructions." if self._context.protocol.instructions else ".")
-            + f" The masks hold {_so_many(len(self._labels), 'lesion')}."
-        )
-        if unreviewed := sum(not each.is_reviewed for each in records):
-            text += f" They include {_so_many(unreviewed, 'mask')} that nobody reviewed."
-        return text
+        stated = "; ".join(self._context.experience(each) or "[experience]" for each in readers)
+        who = f"{_so_many(len(readers), 'reader').capitalize()} ({stated})"
+        if not readers:
+            return f"The masks were made in {self._software}."
+        how = ", following written instructions" if self._context.protocol.instructions else ""
+        return f"{who} reviewed {_so_many(len(seen), 'image')}{of} in {self._software}{how}."
 
     def _blinding(self) -> str:
         if not self._several:
@@ -143,10 +145,14 @@ class Methods:
         counts = sorted({len(each.records) for each in self._several})
         number = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
         protocol = self._context.protocol
-        share = f" (a random {100 * protocol.share:.3g}% were to be)" if protocol.share < 1 else ""
-        text = f"Of the images, {len(self._several):,} were read by {number} readers{share}"
+        share = (
+            f" (the protocol asked for a random {100 * protocol.share:.3g}%)"
+            if protocol.share < 1
+            else ""
+        )
+        text = f"Of these, {len(self._several):,} had {number} readings{share}"
         if self._blinded == self._of_several:
-            return f"{text}, each blinded to the others' work."
+            return f"{text}, by readers who were blinded to each other's work."
         return (
             f"{text}. The software kept the others' work from the reader in {self._blinded:,} of "
             f"these {self._of_several:,} readings; the rest were imported, or made before the "
@@ -166,7 +172,7 @@ class Methods:
             dices = _median([1 - each for each in self._changes], 2)
             text += f" The median Dice between a changed mask and its draft was {dices}."
         if learned := sum(bool(each.learned_from) for each in self._drafted):
-            text += f" In {learned:,} the draft had been adapted to earlier decisions."
+            text += f" In {_so_many(learned, 'reading')} the draft followed earlier decisions."
         if self._imported:
             text += f" In {_so_many(self._imported, 'reading')} the mask was imported unchanged."
         return text.strip()
@@ -203,21 +209,30 @@ class Methods:
             return ""
         judges = {each.record.reviewer or "" for each in self._settled}
         also = len(judges & self._readers.keys())
-        who = _so_many(len(judges), "adjudicator")
-        who += f" ({also} of whom had also read)" if also else " who had not read them"
+        who = _so_many(len(judges), "adjudicator").capitalize()
+        if also == len(judges):
+            who += " from among the readers"
+        else:
+            who += f" ({also} from among the readers)" if also else " who had not read them"
         ways = Counter(each.resolution for each in self._settled).most_common()
         return (
-            f"{who} settled {len(self._settled):,} of these images; the final outline was "
+            f"{who} settled {_so_many(len(self._settled), 'image')}; the final outline was "
             f"{listed([f'{way} in {count:,}' for way, count in ways])}."
         )
 
     def _exclusions(self) -> str:
         excluded, text = self._context.excluded, "No image was excluded."
         if excluded:
-            reasons = counted(each.note or "[reason]" for each in excluded)
+            reasons = counted(each.note or "[reason]" for each in excluded).removesuffix(
+                f" ({len(excluded)})"
+            )
             text = f"We excluded {_so_many(len(excluded), 'image')}: {reasons}."
         if unfinished := self._context.unfinished:
             text += f" The review of {_so_many(unfinished, 'more image')} was not finished."
+        records, lesions = self._records, _so_many(len(self._labels), "lesion")
+        text += f" The final set has {_so_many(len(records), 'image')} with {lesions}."
+        if unreviewed := sum(not each.is_reviewed for each in records):
+            text += f" It includes {_so_many(unreviewed, 'mask')} that nobody reviewed."
         return text
 
     def _experience_of(self, reader: str) -> str:

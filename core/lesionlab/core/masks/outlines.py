@@ -47,15 +47,25 @@ def lesions_of(mask: Mask) -> Iterator[Lesion]:
         return
     crop = mask[extent.slices]
     for label in labels_in(crop):
-        _, numbered, stats, _ = cv2.connectedComponentsWithStats((crop == label).view(np.uint8))
+        own = (crop == label).view(np.uint8)
+        if _has_one_outline(own):
+            box = bounds(own)
+            yield Lesion(label, box.moved(extent.left, extent.top), own[box.slices].copy())
+            continue
+        _, numbered, stats, _ = cv2.connectedComponentsWithStats(own)
         for number, (left, top, width, height, _) in enumerate(stats[1:].tolist(), 1):
             box = Box(left, top, left + width, top + height)
             inside = (numbered[box.slices] == number).view(np.uint8)
             yield Lesion(label, box.moved(extent.left, extent.top), inside)
 
 
+def _has_one_outline(mask: Mask) -> bool:
+    """Tracing is several times quicker than labelling, and most masks have one outline."""
+    return len(cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]) == 1
+
+
 def largest_first(mask: Mask) -> list[Lesion]:
-    """The order in which lesions are numbered and listed."""
+    """The order in which a new mask's lesions are numbered."""
     return sorted(lesions_of(mask), key=lambda lesion: -lesion.area)
 
 
@@ -88,8 +98,7 @@ def remove_specks(mask: Mask, max_area: float) -> Mask:
     extent = bounds(mask)
     if extent.is_empty:
         return mask
-    # Tracing is several times quicker than labelling, and most masks have one outline.
-    if len(cv2.findContours(mask[extent.slices], cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]) > 1:
+    if not _has_one_outline(mask[extent.slices]):
         for lesion in largest_first(mask)[1:]:
             if lesion.area <= max_area:
                 mask[lesion.box.slices][lesion.inside > 0] = 0

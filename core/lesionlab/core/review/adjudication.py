@@ -92,7 +92,8 @@ class Adjudication:
             drawn[0].record.origin,
         )
         if len(drawn) > 1:
-            (mask, findings), origin = consensus(drawn, self._study.settings.fields), Origin.PERSON
+            mask, findings = consensus(drawn, self._study.settings.fields)
+            origin = origin if all(each.record.origin == origin for each in drawn) else None
         answered = {key for each in self._readers_values(image.name) for key in each}
         unanswered = {k: v for k, v in document.findings.fields.items() if k not in answered}
         values = {**unanswered, **findings.fields, **image.values_before_any_mask}

@@ -16,7 +16,7 @@ from lesionlab.core.masks.geometry import Box, Views
 from lesionlab.core.masks.objects import Lesions
 from lesionlab.core.masks.overlay import Colours
 from lesionlab.core.models.library import Model
-from lesionlab.core.review import model_choice
+from lesionlab.core.review import model_choice, turns
 from lesionlab.core.review.adjudication import Adjudication, BlindedError
 from lesionlab.core.review.decisions import Decision, LatestDecisions
 from lesionlab.core.review.events import (
@@ -180,31 +180,13 @@ class Review:
         first = next(iter(wanted), None)
         if first is None:
             return None
-        is_occupied = any(
-            each.image == first.name and each.name != self.reader for each in self.colleagues
-        )
-        if is_occupied or first.is_waiting or (first.is_reviewed and first.reviewer != self.reader):
+        if turns.is_anothers(first, self.reader, self.colleagues):
             return next(iter(self.next_to_do(records)), first)
         return first
 
     def next_to_do(self, records: Iterable[ImageRecord], count: int = 1) -> list[ImageRecord]:
-        """The first that nobody has done or is on. What a colleague has begun comes last."""
         colleagues = self._watcher.colleagues
-        occupied = {each.image for each in colleagues}
-        claimed: set[str | None] = {
-            name for each in colleagues if each.has_priority for name in each.upcoming
-        }
-        if self.is_blinded:  # the image may need this reader too
-            occupied, claimed = set(), claimed | occupied
-        free: list[ImageRecord] = []
-        spare: list[ImageRecord] = []
-        for record in records:
-            if record.is_to_do and record.name not in occupied:
-                is_begun = record.state == State.EDITED and record.reviewer != self.reader
-                (spare if is_begun or record.name in claimed else free).append(record)
-                if len(free) == count:
-                    break
-        return (free + spare)[:count]
+        return turns.next_to_do(records, count, self.reader, colleagues, is_blinded=self.is_blinded)
 
     # Looking
 
@@ -424,15 +406,6 @@ class Review:
     @property
     def views(self) -> Views:
         return self._study.settings.views
-
-    def set_view(self, size: tuple[int, int], view: Box | None) -> None:
-        self._write(Write(partial(self._study.settings.set_view, size, view)))
-
-    def rectangles(self, size: tuple[int, int]) -> list[Box]:
-        return self._study.settings.rectangles(*size)
-
-    def set_rectangles(self, size: tuple[int, int], boxes: list[Box], seen: list[Box]) -> None:
-        self._write(Write(partial(self._study.settings.set_rectangles, *size, boxes, seen)))
 
     def chosen_model(self) -> model_choice.ModelChoice:
         return model_choice.chosen_model(self._study)

@@ -1,10 +1,11 @@
-"""How a study is set up: its labels, its fields and its protocol."""
+"""How a study is set up: its labels, fields, views, black rectangles and protocol."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
 
 from lesionlab.core import fields
 from lesionlab.core.fields import Field, Scope
+from lesionlab.core.masks.geometry import Box
 from lesionlab.core.masks.overlay import Colour, Colours
 from lesionlab.core.review.write_queue import Write
 from lesionlab.core.study import readings
@@ -51,6 +52,17 @@ class Setup:
             for scope in Scope
             for values in record.values_of(scope)
         )
+
+    # Views and black rectangles
+
+    def set_view(self, size: tuple[int, int], view: Box | None) -> None:
+        self._write(Write(partial(self._settings.set_view, size, view)))
+
+    def rectangles(self, size: tuple[int, int]) -> list[Box]:
+        return self._settings.rectangles(*size)
+
+    def set_rectangles(self, size: tuple[int, int], boxes: list[Box], seen: list[Box]) -> None:
+        self._write(Write(partial(self._settings.set_rectangles, *size, boxes, seen)))
 
     # The protocol
 

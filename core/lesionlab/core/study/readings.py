@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.states import State
+from lesionlab.core.study.facts import NOTE_JOINER
 from lesionlab.core.study.lanes import READER, lane_of_reader
 from lesionlab.core.study.records import MAX_READERS, ImageRecord, Protocol, ReaderWork
-from lesionlab.core.study.revisions import Kind, reading_of, value_of
+from lesionlab.core.study.revisions import Kind, Revision, reading_of, value_of
 from lesionlab.core.study.study import Study
 
 MAX_INSTRUCTIONS = 20_000
@@ -76,25 +77,39 @@ def finished_records(study: Study, name: str) -> dict[str, ImageRecord]:
 
 
 def read_work(study: Study, record: ImageRecord, reader: str) -> ReaderWork:
-    if record.state == State.EXCLUDED or record.mask_id is None:
-        return ReaderWork(reader, record, None, (), is_blinded=False)
-    mask, lesions = study.version_with_lesions(record.mask_id)
+    has_mask = record.state != State.EXCLUDED
     with study.store.lock:
-        revision = study.store.ledger.revisions[record.mask_id]
-        decided = study.store.ledger.original(revision)
-    unblinded = study.settings.unblinded_since(decided.author)
-    is_blinded = (
-        decided.key.startswith(READER)
-        and not reading_of(revision.value).from_import
-        and (unblinded is None or revision.time < unblinded)
-    )
-    return ReaderWork(reader, record, mask, lesions, is_blinded)
+        image = study.readings_of(record.reviewer or " ").facts(record.name)
+        heads = image.heads(Kind.MASK if has_mask else Kind.ASIDE)
+    is_blinded = bool(heads) and _was_blinded(study, heads[0])
+    if not (has_mask and record.mask_id):
+        return ReaderWork(reader, record, None, (), is_blinded)
+    return ReaderWork(reader, record, *study.version_with_lesions(record.mask_id), is_blinded)
+
+
+def exclusion_reason(study: Study, record: ImageRecord) -> str:
+    """Its note, or else those of the readers who excluded it."""
+    if record.note or not record.readings:
+        return record.note
+    own = finished_records(study, record.name).values()
+    notes = (each.note for each in own if each.state == State.EXCLUDED and each.note)
+    return NOTE_JOINER.join(dict.fromkeys(notes))
 
 
 def was_settled_in_bulk(study: Study, record: ImageRecord) -> bool:
     with study.store.lock:
         revision = study.store.ledger.revisions.get(record.mask_id or "")
         return bool(revision and reading_of(study.store.ledger.original(revision).value).in_bulk)
+
+
+def _was_blinded(study: Study, revision: Revision) -> bool:
+    decided = study.store.ledger.original(revision)
+    if revision.kind == Kind.MASK and reading_of(revision.value).from_import:
+        return False
+    # Someone else may have restored it since, or added a field.
+    changed = revision if revision.author == decided.author else decided
+    unblinded = study.settings.unblinded_since(decided.author)
+    return decided.key.startswith(READER) and (unblinded is None or changed.time < unblinded)
 
 
 def _is_sampled(study: Study, name: str) -> bool:

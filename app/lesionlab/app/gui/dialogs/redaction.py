@@ -32,7 +32,7 @@ class RedactionDialog(Dialog):
     def accept(self) -> None:
         boxes = [box for box in self.view.boxes if not box.is_empty]
         size = self._picture.width, self._picture.height
-        self._session.review.set_rectangles(size, boxes, self._seen)
+        self._session.review.setup.set_rectangles(size, boxes, self._seen)
         super().accept()
 
 
@@ -41,7 +41,7 @@ def open_redaction(session: Session, parent: QWidget, saved: Callable[[], object
 
     def show(source: SourceImage) -> None:
         picture = source.picture
-        boxes = session.review.rectangles((picture.width, picture.height))
+        boxes = session.review.setup.rectangles((picture.width, picture.height))
         dialog = RedactionDialog(session, picture, boxes, parent)
         dialog.accepted.connect(saved)
         dialog.open()

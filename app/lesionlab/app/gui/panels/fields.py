@@ -130,6 +130,7 @@ class FieldsPanel(QWidget):
         self._form.setVerticalSpacing(3)
         self._session.fields_changed.connect(self._build)
         self._session.leaving.connect(self._keep_typing)
+        self._session.deciding.connect(self._keep_typing)
         self._session.field_missing.connect(self.start)
         for changed in (self._session.shown, self._session.changed, editor.lesion_chosen):
             changed.connect(self._refresh)
@@ -186,7 +187,9 @@ class FieldsPanel(QWidget):
             self._keep_typing()
         self._lesion = lesion.number if lesion else None
         if self._lesion_heading:
-            self._lesion_heading.setText(f"Lesion {self._lesion}" if lesion else "No lesion")
+            self._lesion_heading.setText(
+                f"Lesion {self._lesion}" if lesion else "Lesion (none yet)"
+            )
         for field, box in self.boxes.items():
             owner = lesion if field.scope == Scope.LESION else document and document.findings
             with QSignalBlocker(box):

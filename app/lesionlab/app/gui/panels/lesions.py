@@ -1,8 +1,9 @@
 """The label to draw with, the draft's threshold, and each lesion's measurements and fields."""
 
 from functools import partial
+from html import escape
 
-from PySide6.QtCore import QSignalBlocker, QTimer
+from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import (
     QFormLayout,
     QHeaderView,
@@ -65,12 +66,16 @@ class LesionsPanel(QWidget):
         self.threshold_value.setMinimumWidth(self.fontMetrics().horizontalAdvance("0.00 "))
         self.table = tab_focused(named(QTreeWidget(), "Lesions"))
         self.table.setRootIsDecorated(False)
-        self.table.setHeaderLabels(["Lesion", "Size", "Area", "No."])
+        self.table.setHeaderLabels(["Lesion", "Size", "Area", "#"])
         self.table.header().moveSection(NUMBER_COLUMN, 0)
-        self.table.setMinimumHeight((MIN_ROWS + 1) * (self.fontMetrics().height() + 6))
+        self.table.setMinimumHeight((MIN_ROWS + 1) * (self.fontMetrics().height() + 5))
         self.table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.fields = FieldsPanel(editor)
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
+        self.table.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
+        self.table.header().setStretchLastSection(False)
+        self.table.header().setMinimumSectionSize(1)
+        self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.details = text_label()
         form = QFormLayout()
         form.addRow(text_label("Threshold"), row(self.threshold, self.threshold_value))
@@ -188,6 +193,7 @@ class LesionsPanel(QWidget):
                 area = f"{each.area_mm2:.1f} mm²"
             name = self._labels.names.get(each.label, "")
             item = QTreeWidgetItem(self.table, [name, size, area, str(each.lesion)])
+            item.setToolTip(0, f"<p>{escape(name)}</p>")
             item.setIcon(0, swatch(self._labels.colours.get(each.label, (0, 0, 0))))
         self._show_chosen()
 

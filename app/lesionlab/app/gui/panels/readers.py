@@ -11,7 +11,7 @@ from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.style.appearance import swatch
 from lesionlab.app.gui.style.widgets import button, column, row, text_label
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.fields import summary
+from lesionlab.core.fields import FieldType, summary
 from lesionlab.core.masks.overlay import Colour
 from lesionlab.core.states import State
 from lesionlab.core.study.records import ReaderWork
@@ -26,7 +26,7 @@ READER_COLOURS: tuple[Colour, ...] = (
     (255, 140, 0),
     (150, 150, 150),
 )
-NUMBER_KEYS = 9
+NUMBER_KEYS, MAX_DESCRIBED = 9, 3
 
 Read = tuple[list[ReaderWork], float, list[str]]
 
@@ -118,7 +118,7 @@ class ReadersPanel(QWidget):
             take.setIcon(swatch(colour))
             self.take_buttons.append(take)
             rows.addWidget(take)
-            if said := self._describe(work):
+            if said := self._describe(work, differences):
                 rows.addWidget(text_label(said))
             if image and work.mask is not None and work.mask.shape == image.document.mask.shape:
                 outlines.append((work.mask, colour))
@@ -139,10 +139,13 @@ class ReadersPanel(QWidget):
             self._canvas.update()
         self._show_role()
 
-    def _describe(self, work: ReaderWork) -> str:
+    def _describe(self, work: ReaderWork, differences: list[str]) -> str:
+        """Room is short, so the fields that they agree on are left out."""
         fields, labels = self._review.setup.fields, self._review.labels
+        if len(self.readings) > 1:
+            fields = [e for e in fields if e.name in differences or e.type == FieldType.TEXT]
         lines = []
-        for lesion in work.lesions[:NUMBER_KEYS]:
+        for lesion in work.lesions[:MAX_DESCRIBED]:
             label = labels.get(lesion.label) if len(labels) > 1 else None
             if said := ", ".join(filter(None, [label, summary(fields, lesion.fields)])):
                 lines.append(f"Lesion {lesion.number}: {said}" if len(work.lesions) > 1 else said)
@@ -155,9 +158,9 @@ class ReadersPanel(QWidget):
         review, instructions = self._review, self._review.setup.protocol.instructions
         role = ""
         if review.is_blinded:
-            role = f"Reading blinded, as {review.reader}"
+            role = f"Blinded: {review.reader}"
         elif self._session.is_adjudicating:
-            role = f"Adjudicating, as {review.reader}"
+            role = f"Adjudicating: {review.reader}"
         self.role.setText(role)
         self.instructions_button.setVisible(bool(instructions))
         self.setVisible(bool(role or instructions))

@@ -73,7 +73,7 @@ class Assistant(QObject):
             everything, records = self.segment_all.is_running, session.listing.records()
             self.segment_all.start(e for e in records if everything or e.name in drafted)
 
-        session.review.set_view(size, view)
+        session.review.setup.set_view(size, view)
         if session.flush():
             session.reload(redraft)
 

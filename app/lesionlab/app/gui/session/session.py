@@ -25,6 +25,7 @@ UPCOMING = 2
 
 class Session(QObject):
     leaving = Signal()  # the last moment to finish a gesture
+    deciding = Signal()  # and to keep what is being typed
     shown = Signal()  # another image, or none while it loads
     changed = Signal()  # the current image's mask or state
     record_changed = Signal()  # anything that the study holds on the current image
@@ -242,6 +243,7 @@ class Session(QObject):
         return True
 
     def decide(self, decision: Callable[[Document], bool]) -> None:
+        self.deciding.emit()
         image, record = self.image, self.record
         if not (image and record and image.has_been_painted) or image.document.in_gesture:
             return
