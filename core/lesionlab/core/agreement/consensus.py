@@ -22,12 +22,13 @@ from lesionlab.core.study.records import ReaderWork
 
 def majority(masks: Sequence[Mask]) -> Mask:
     """0/1. Where exactly half have drawn, the outline runs midway between theirs."""
-    votes = np.zeros(masks[0].shape, np.uint8)
+    height, width = masks[0].shape
+    votes = np.zeros((height, width), np.uint8)
     for mask in masks:
         votes += mask > 0
     result = (votes > len(masks) // 2).view(np.uint8)
     if len(masks) % 2 == 0 and result.any():
-        area = bounds(votes).grown(1).clipped(votes.shape[1], votes.shape[0]).slices
+        area = bounds(votes).grown(1).clipped(width, height).slices
         is_tied, is_outside = votes[area] == len(masks) // 2, votes[area] < len(masks) // 2
         is_nearer = distance_to(result[area]) <= distance_to(is_outside.view(np.uint8))
         result[area] |= is_tied & is_nearer

@@ -12,7 +12,7 @@ from lesionlab.core.io.discovery import Found, scan
 from lesionlab.core.io.images import SIZE_ONLY
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Mask
-from lesionlab.core.masks.geometry import Box, Views
+from lesionlab.core.masks.geometry import Views
 from lesionlab.core.masks.objects import Lesions
 from lesionlab.core.masks.overlay import Colours
 from lesionlab.core.models.library import Model
