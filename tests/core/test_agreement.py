@@ -4,6 +4,7 @@ import pytest
 from lesionlab.core.agreement import statistics
 from lesionlab.core.agreement.consensus import majority
 from lesionlab.core.masks.distances import boundary_distance
+from lesionlab.core.masks.objects import squared_distance_to
 
 # Shrout and Fleiss, Psychological Bulletin 86(2), 1979, table 2: ICC(1,1) .17 and ICC(2,1) .29.
 SHROUT_FLEISS = [
@@ -67,6 +68,14 @@ def test_boundary_distance_is_between_the_edges():
     one, other = np.zeros((2, 50, 50), np.uint8)
     one[10, :], other[17, :] = 1, 2
     assert boundary_distance(one, other) == (7, 7) and boundary_distance(one, one) == (0, 0)
+
+
+def test_distances_are_exact_so_that_ties_fall_alike_on_every_computer():
+    dots = np.zeros((90, 120), np.uint8)
+    dots[3, 7] = dots[80, 100] = 1
+    y, x = np.indices(dots.shape)
+    exact = np.minimum((y - 3) ** 2 + (x - 7) ** 2, (y - 80) ** 2 + (x - 100) ** 2)
+    assert np.array_equal(squared_distance_to(dots), exact)
 
 
 def test_the_consensus_is_the_majority_and_runs_midway_where_there_is_none():

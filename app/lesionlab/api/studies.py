@@ -325,4 +325,4 @@ def open_study(folder: PathLike, reader: str | None = None, *, adjudicate: bool 
 
 
 def _view_of(record: ImageRecord) -> object:
-    return record.mask_id, record.rival_ids, record.status.aside
+    return record.mask_id, record.rival_ids, record.status.aside, record.fields

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 
@@ -69,7 +70,7 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True):
         return self._choice(text)
 
     def _number(self, text: str) -> float:
-        digits = text.casefold().removesuffix(self.unit.casefold()).strip()
+        digits = _folded(text).removesuffix(_folded(self.unit)).strip()
         if THOUSANDS_OR_DECIMALS.fullmatch(digits):
             raise LesionLabError(f"{self.name}: the comma in '{text}' can be read in two ways.")
         if NUMBER.fullmatch(digits) and math.isfinite(number := float(digits.replace(",", "."))):
@@ -79,15 +80,20 @@ class Field(msgspec.Struct, frozen=True, omit_defaults=True):
 
     def _choice(self, text: str) -> str:
         """People leave out what all choices begin with: `Is` for `0-Is`, `2` for `Type 2`."""
-        wanted = text.casefold().replace(" ", "")
-        same = [each for each in self.choices if each.casefold().replace(" ", "") == wanted]
-        parts = [re.split("[- ]", each.casefold(), maxsplit=1) for each in self.choices]
+        wanted = _folded(text).replace(" ", "")
+        same = [each for each in self.choices if _folded(each).replace(" ", "") == wanted]
+        parts = [re.split("[- ]", _folded(each), maxsplit=1) for each in self.choices]
         if not same and len({each[0] for each in parts}) == 1:
             pairs = zip(self.choices, parts, strict=True)
             same = [choice for choice, part in pairs if part[-1].replace(" ", "") == wanted]
         if not same:
             raise LesionLabError(f"'{text}' is none of the choices of {self.name}.")
         return same[0]
+
+
+def _folded(text: str) -> str:
+    """Chinese and Japanese keyboards type wide letters and digits."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 def as_text(value: Value | None) -> str:
@@ -140,7 +146,7 @@ def check(fields: Sequence[Field]) -> None:
             raise LesionLabError(f"Each field needs a name of up to {MAX_NAME} letters.")
         if any(field_named(fields[:place], name) for name in (field.name, field.title)):
             raise LesionLabError(f"There are two fields called {field.name}.")
-        distinct = {each.casefold().replace(" ", "") for each in field.choices}
+        distinct = {_folded(each).replace(" ", "") for each in field.choices}
         if len(distinct) < len(field.choices):
             raise LesionLabError(f"{field.name} has the same choice twice.")
         if field.type == FieldType.CHOICE and not 2 <= len(distinct) <= MAX_CHOICES:

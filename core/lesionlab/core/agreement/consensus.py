@@ -11,9 +11,9 @@ from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.objects import (
     Findings,
     LesionObject,
-    distance_to,
     numbered,
     overlap,
+    squared_distance_to,
 )
 from lesionlab.core.masks.outlines import bounds
 from lesionlab.core.study.facts import NOTE_JOINER
@@ -30,7 +30,9 @@ def majority(masks: Sequence[Mask]) -> Mask:
     if len(masks) % 2 == 0 and result.any():
         area = bounds(votes).grown(1).clipped(width, height).slices
         is_tied, is_outside = votes[area] == len(masks) // 2, votes[area] < len(masks) // 2
-        is_nearer = distance_to(result[area]) <= distance_to(is_outside.view(np.uint8))
+        is_nearer = squared_distance_to(result[area]) <= squared_distance_to(
+            is_outside.view(np.uint8)
+        )
         result[area] |= is_tied & is_nearer
     return result
 

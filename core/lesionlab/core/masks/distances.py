@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from lesionlab.core.masks.arrays import Mask
-from lesionlab.core.masks.objects import distance_to
+from lesionlab.core.masks.objects import squared_distance_to
 from lesionlab.core.masks.outlines import bounds
 
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
@@ -23,7 +23,10 @@ def boundary_distance(one: Mask, other: Mask) -> BoundaryDistance:
     """Neither may be empty."""
     area = bounds(one).joined(bounds(other)).slices
     first, second = _edge(one[area]), _edge(other[area])
-    distances = np.concatenate([distance_to(first)[second > 0], distance_to(second)[first > 0]])
+    squares = np.concatenate(
+        [squared_distance_to(first)[second > 0], squared_distance_to(second)[first > 0]]
+    )
+    distances = np.sqrt(squares, dtype=np.float64)
     return BoundaryDistance(float(distances.mean()), float(np.percentile(distances, 95)))
 
 

@@ -109,8 +109,11 @@ def regions_in(inside: Mask, box: Box, label: int) -> list[Lesion]:
     return [Lesion(label, each.box.moved(box.left, box.top), each.inside) for each in parts]
 
 
-def distance_to(inside: Mask) -> Floats:
-    return cv2.distanceTransform((inside == 0).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+def squared_distance_to(inside: Mask) -> Floats:
+    """Whole numbers. OpenCV's last digits depend on its threads, and would decide ties."""
+    outside = (inside == 0).view(np.uint8)
+    distance = cv2.distanceTransform(outside, cv2.DIST_L2, cv2.DIST_MASK_PRECISE)
+    return np.rint(np.square(np.minimum(distance, sum(inside.shape))))
 
 
 def shared_out(region: Lesion, cores: Sequence[Lesion]) -> list[list[Lesion]]:
@@ -118,7 +121,7 @@ def shared_out(region: Lesion, cores: Sequence[Lesion]) -> list[list[Lesion]]:
     nearest = np.zeros(region.inside.shape, np.int32)
     least = np.full(region.inside.shape, np.inf, np.float32)
     for place, core in enumerate(cores):
-        distance = distance_to(inside_of(core, region.box) & region.inside)
+        distance = squared_distance_to(inside_of(core, region.box) & region.inside)
         nearest[distance < least] = place
         np.minimum(least, distance, out=least)
     return [
