@@ -149,7 +149,7 @@ class _Video(Clip):
         stored = self._capture.pixels() if is_found else None
         if stored is None:
             raise LesionLabError(f"Frame {index} of the video is damaged or missing.")
-        pixels = cv2.cvtColor(stored, cv2.COLOR_BGR2RGB)
+        pixels = cv2.cvtColor(stored, cv2.COLOR_BGR2RGB, stored)
         deinterlace(pixels.swapaxes(0, 1) if self._is_sideways else pixels)
         picture = replace(Picture.of(pixels), mm_per_pixel=self._spacing, patient=self._patient)
         return picture.with_square_pixels(self._pixel_shape)

@@ -24,8 +24,9 @@ from lesionlab.core.tracking.sightings import (
     weight_of,
 )
 
-FRAMES_A_LOOK, SAVED_LOOKS = 10, 5  # looks that are not needed are saved for a hard stretch
+FRAMES_A_LOOK, SAVED_LOOKS = 12, 5  # looks that are not needed are saved for a hard stretch
 CHANCE_FIT, PROVING_FIT, SURE_FIT = 0.55, 0.7, 0.86  # unrelated tissue often reaches the first
+STEADY_FIT = 0.75
 MIN_VISIBLE_TO_ALIGN = 0.5
 PART_TRUST = 0.3  # in an outline of which more has come into the picture
 MAX_CARRIED_TRUST = 0.35  # in its own earlier outline, or a mistake would last for ever
@@ -68,7 +69,9 @@ class Follower:
         is_sure = carried is not None and self._carries_given and _trust(carried) == 1
         is_slipping = self._was_seen and (carried is None or carried.fit < CHANCE_FIT)
         is_urgent = (is_slipping or self._is_expected) and self._looks >= 1
-        if is_sure or not (is_last or is_urgent or len(self._waiting) >= FRAMES_A_LOOK - 1):
+        is_steady = carried is not None and carried.fit >= STEADY_FIT
+        is_due = len(self._waiting) + 1 >= (2 if is_steady else 1) * FRAMES_A_LOOK
+        if is_sure or not (is_last or is_urgent or is_due):
             self._waiting.append((frame, carried))
             return self.finish() if is_sure else {}
         sighting = self._look(frame, carried)

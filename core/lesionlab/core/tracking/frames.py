@@ -9,13 +9,15 @@ import cv2
 import numpy as np
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.inference.predictor import Analysis, Predictor
+from lesionlab.core.inference.looks import Look, outline_of
+from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.io.clips import Clip
 from lesionlab.core.io.frame_identity import frame_fingerprint
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.arrays import Floats, Mask, Pixels
 from lesionlab.core.masks.geometry import Box, Views
 from lesionlab.core.masks.shapes import Outlines, Shape
+from lesionlab.core.models.preprocessing import to_square
 from lesionlab.core.models.view import DARK_LEVEL, MAX_FRAME_REDNESS
 
 WORK_SIDE = 480
@@ -34,8 +36,13 @@ class Frame:
         self.box = Box(0, 0, pixels.shape[1], pixels.shape[0])
 
     @cached_property
-    def analysis(self) -> Analysis:
-        return self._predictor.analyse(replace(Picture.of(self.pixels), drawn_view=self.box))
+    def look(self) -> Look:
+        """The model's, at its full size. A draft's first, small look is not worth its time."""
+        preprocessing = self._predictor.model.manifest.preprocessing
+        picture = replace(Picture.of(self.pixels), drawn_view=self.box)
+        square = to_square(preprocessing.crop(picture)[1], preprocessing.size)
+        look = self._predictor.runtime.segment(preprocessing.normalise(square)[None], True)
+        return look._replace(logits=outline_of(look.checked()))
 
     @cached_property
     def lit(self) -> Mask:

@@ -125,12 +125,14 @@ class Carrier:
 def _camera_motion(before: Frame, after: Frame) -> Floats:
     to_frame = placing(0, 0, before.box.width / PATCH, before.box.height / PATCH)
     (first, lit), second = _cut(before, to_frame), _cut(after, to_frame)[0]
-    change = _fitted(_flow(first, second), lit, may_shear=False)
+    change = _fitted(_flow(first, second, is_rough=True), lit, may_shear=False)
     options = [to_frame @ change]
     if _likeness(first, lit, after, options[0]) < WORN_FIT:  # the flow may have fallen short
         shifted = to_frame @ _swing(first, second)
         second, still_lit = _cut(after, shifted)
-        options.append(shifted @ _fitted(_flow(first, second), lit & still_lit, may_shear=False))
+        options.append(
+            shifted @ _fitted(_flow(first, second, is_rough=True), lit & still_lit, may_shear=False)
+        )
         options.sort(key=lambda each: -_likeness(first, lit, after, each))
     return np.asarray(options[0] @ np.linalg.inv(to_frame))
 
@@ -150,9 +152,9 @@ def _likeness(patch: Pixels, lit: Floats, frame: Frame, to_frame: Floats) -> flo
     return _correlation(patch, other, lit & is_lit)
 
 
-def _flow(first: Pixels, second: Pixels) -> Floats:
+def _flow(first: Pixels, second: Pixels, *, is_rough: bool = False) -> Floats:
     flow = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-    flow.setFinestScale(0)
+    flow.setFinestScale(1 if is_rough else 0)
     flow.setGradientDescentIterations(8)
     flow.setPatchSize(12)
     flow.setPatchStride(6)

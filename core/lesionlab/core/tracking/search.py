@@ -118,7 +118,8 @@ class Search:
 
 
 def _appearance(frame: Frame) -> Appearance:
-    return Appearance.of(frame.analysis.features, frame.analysis.prediction.outline)
+    assert frame.look.features is not None
+    return Appearance.of(frame.look.features, frame.look.logits)
 
 
 def _tokens(appearance: Appearance) -> Floats:
@@ -129,7 +130,7 @@ def _tokens(appearance: Appearance) -> Floats:
 
 
 def _logits(frame: Frame) -> Floats:
-    return _resized(frame.analysis.prediction.outline, GRID).clip(-MAX_LOGIT, MAX_LOGIT)
+    return _resized(frame.look.logits, GRID).clip(-MAX_LOGIT, MAX_LOGIT)
 
 
 def _resized(grid: Floats, side: int) -> Floats:
