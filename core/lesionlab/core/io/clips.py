@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -39,6 +40,14 @@ class Clip(ABC):
     def seconds(self, index: int) -> float:
         """When the frame is shown, from the first one."""
         return index / self.frame_rate
+
+    def first_frame(self) -> Picture:
+        """Without waiting for the frames to be counted."""
+        return self.frame(0)
+
+    def another(self) -> "Clip":
+        """The same frames, for another thread. It must be closed too."""
+        return self
 
     def frames(self) -> Iterator[Picture]:
         return (self.frame(index) for index in range(len(self)))
@@ -146,6 +155,21 @@ class _Video(Clip):
 
     def frame(self, index: int) -> Picture:
         is_found = 0 <= index < len(self) and self._frames.go_to(index)
+        return self._picture(index, is_found)
+
+    def first_frame(self) -> Picture:
+        with closing(self._fresh()) as clip:
+            return clip._picture(0, clip._capture.grab())
+
+    def another(self) -> Clip:
+        clip = self._fresh()
+        clip._frames = self._frames.through(clip._capture)
+        return clip
+
+    def _fresh(self) -> "_Video":
+        return _Video(self._source, self._counting, self._spacing, self._patient)
+
+    def _picture(self, index: int, is_found: bool) -> Picture:
         stored = self._capture.pixels() if is_found else None
         if stored is None:
             raise LesionLabError(f"Frame {index} of the video is damaged or missing.")

@@ -10,6 +10,7 @@ from posixpath import splitext
 from lesionlab.core.io.kinds import KNOWN_SUFFIXES
 
 _DIGITS = re.compile(r"[0-9]+")
+_FRAME = re.compile(r"(.+)/([0-9]{6}|[1-9][0-9]{6,8})\.png", re.DOTALL)
 
 
 def natural_order(name: str) -> str:
@@ -37,6 +38,12 @@ def is_about_the_name(error: OSError) -> bool:
 def frame_name(clip: str, index: int) -> str:
     """Frames are named as if the clip were a folder of pictures."""
     return f"{clip}/{index:06d}.png"
+
+
+def clip_and_frame(name: str) -> tuple[str, int] | None:
+    """What `frame_name` was given, if it could have made this name."""
+    found = _FRAME.fullmatch(name)
+    return (found[1], int(found[2])) if found else None
 
 
 def output_stems(names: Iterable[str]) -> dict[str, str]:

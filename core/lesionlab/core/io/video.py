@@ -8,6 +8,7 @@ import io
 import zlib
 from bisect import bisect_right
 from collections.abc import Callable
+from copy import copy
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -104,6 +105,9 @@ class TimedFrames:
         self._position = -1
         return self._go_on_to(index)
 
+    def through(self, capture: Capture) -> "TimedFrames":
+        return TimedFrames(capture, self._instants)
+
     def seconds(self, index: int) -> float:
         return (self._instants[index] - self._instants[0]) / 1000
 
@@ -175,6 +179,12 @@ class CountedFrames:
         while self._position < index and self._capture.grab():
             self._position += 1
         return self._position == index
+
+    def through(self, capture: Capture) -> "CountedFrames":
+        """The same frames from a capture that has not been read, with no second count."""
+        frames = copy(self)
+        frames._capture, frames._position = capture, -1
+        return frames
 
     def _find(self, landmark: _Landmark) -> bool:
         capture = self._capture
