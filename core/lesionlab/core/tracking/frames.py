@@ -34,12 +34,16 @@ class Frame:
     def __init__(self, number: int, pixels: Pixels, predictor: Predictor) -> None:
         self.number, self.pixels, self._predictor = number, pixels, predictor
         self.box = Box(0, 0, pixels.shape[1], pixels.shape[0])
+        self.is_thorough = False
 
     @cached_property
     def look(self) -> Look:
-        """The model's, at its full size. A draft's first, small look is not worth its time."""
-        preprocessing = self._predictor.model.manifest.preprocessing
+        """The model's. A draft's first, small look adds a third to the time."""
         picture = replace(Picture.of(self.pixels), drawn_view=self.box)
+        if self.is_thorough:
+            prediction, features = self._predictor.analyse(picture)
+            return Look(prediction.outline, None, features)
+        preprocessing = self._predictor.model.manifest.preprocessing
         square = to_square(preprocessing.crop(picture)[1], preprocessing.size)
         look = self._predictor.runtime.segment(preprocessing.normalise(square)[None], True)
         return look._replace(logits=outline_of(look.checked()))

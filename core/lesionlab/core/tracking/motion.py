@@ -130,9 +130,8 @@ def _camera_motion(before: Frame, after: Frame) -> Floats:
     if _likeness(first, lit, after, options[0]) < WORN_FIT:  # the flow may have fallen short
         shifted = to_frame @ _swing(first, second)
         second, still_lit = _cut(after, shifted)
-        options.append(
-            shifted @ _fitted(_flow(first, second, is_rough=True), lit & still_lit, may_shear=False)
-        )
+        flow = _flow(first, second, is_rough=True)
+        options.append(shifted @ _fitted(flow, lit & still_lit, may_shear=False))
         options.sort(key=lambda each: -_likeness(first, lit, after, each))
     return np.asarray(options[0] @ np.linalg.inv(to_frame))
 

@@ -80,6 +80,8 @@ class Tracker:
         is_short = len(stretch) <= SHORT_STRETCH
         expected = at_start & at_end if is_short else set()
         shared = list(self._footage.frames(stretch)) if is_short else None
+        for frame in shared or ():  # they may be stills, between which flow is no help
+            frame.is_thorough = True
         behind = dict(self._pass(self._followers(after, backward, expected), shared, patience))
         overlap = backwards[:half][-1] - 1, stretch[:half][-1] + 1
         with closing(
@@ -164,7 +166,9 @@ class Tracker:
         to_frame, examples = np.linalg.inv(self._footage.to_picture), []
         for number in showing + lacking:
             shapes = [each.moved(to_frame) for one, each in self._given[number] if one == lesion_id]
-            examples.append(Example(self._given_frame(number), shapes[:MAX_PIECES]))
+            frame = self._given_frame(number)
+            frame.is_thorough = True
+            examples.append(Example(frame, shapes[:MAX_PIECES]))
         return examples
 
     def _result(
