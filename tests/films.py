@@ -5,6 +5,14 @@ from functools import cache
 import cv2
 import numpy as np
 
+from lesionlab.core.editing.document import Document, Patch
+from lesionlab.core.io.frame_identity import frame_fingerprint
+from lesionlab.core.io.names import frame_name
+from lesionlab.core.masks.shapes import outlines_of
+from lesionlab.core.review.clip_tracking import save_track
+from lesionlab.core.review.review import Review
+from lesionlab.core.study.labels import DEFAULT_NAME, label_id
+from lesionlab.core.tracking.tracker import TrackedFrame
 from tests.helpers import make_video, picture
 
 WIDTH, HEIGHT = 256, 192
@@ -35,3 +43,32 @@ def make_film(path, places=STEADY):
     frames, masks = film(places)
     make_video(path, frames, "FFV1")
     return masks
+
+
+def open_review(folder, reader="A", **options):
+    review = Review(folder, reader, **options)
+    review.sync()
+    return review
+
+
+def outline(review, name, mask):
+    """Corrects and accepts one frame. Returns its lesions' numbers."""
+    image = review.open_image(name)
+    review.edit(image, lambda document: document.apply(Patch.whole((mask > 0).view(np.uint8))))
+    review.edit(image, Document.accept)
+    return [each.number for each in image.document.lesions]
+
+
+def track_truly(clip, truths, numbers):
+    """Saves the true masks as a track, which spares a test the networks' time."""
+    fingerprints = (frame_fingerprint(clip.reader.frame(each).pixels) for each in numbers)
+    frames = [
+        TrackedFrame(number, outlines_of(truths[number]), 1.0, fingerprint)
+        for number, fingerprint in zip(numbers, fingerprints, strict=True)
+    ]
+    save_track(clip, frames, dict.fromkeys((1, 2), label_id(DEFAULT_NAME)), "m2unet")
+
+
+def play(review, clip, numbers):
+    for number in numbers:
+        clip.note_played(number, review.open_image(frame_name(clip.name, number)).basis.span_id)

@@ -6,9 +6,7 @@ from PySide6.QtWidgets import QPushButton
 from lesionlab.app.gui.dialogs.export import ExportDialog
 from lesionlab.app.gui.dialogs.importing import ImportDialog
 from lesionlab.app.gui.dialogs.redaction import RedactionDialog
-from lesionlab.app.gui.dialogs.video import VideoDialog
-from lesionlab.core.io.clips import open_clip
-from tests.helpers import awkward_mask, load, make_video, picture, save
+from tests.helpers import awkward_mask, load, picture, save
 
 
 def test_import_then_export_with_neutral_names_and_a_black_rectangle(user, folder, tmp_path):
@@ -46,25 +44,3 @@ def test_import_then_export_with_neutral_names_and_a_black_rectangle(user, folde
     assert np.array_equal(load(mask), awkward_mask(0) * 255)
     exported = load(output / "images" / mask.name)
     assert not exported[6:29, 6:59].any() and np.array_equal(exported[32:], picture(0)[0][32:])
-
-
-def test_frames_of_a_video_are_scrubbed_chosen_and_reviewed(launch, tmp_path):
-    video = make_video(
-        tmp_path / "study/a.mp4", [picture(seed, (256, 192))[0] for seed in range(6)]
-    )
-    user = launch(video.parent, wait=False)
-    dialog = user.dialog(VideoDialog)
-    user.until(lambda: dialog.is_outlined)
-    QTest.keyClick(dialog.position, Qt.Key_End)
-    user.until(lambda: "Frame 5" in dialog.status.text() and dialog.is_outlined)
-    user.push(dialog.add_button)
-    dialog.count.setValue(1)
-    user.push(dialog.pick_button)
-    user.until(lambda: "1 frames are added" in dialog.status.text())
-    dialog.reject()
-    user.wait_for_draft()
-    user.press("D")
-    user.wait_for_draft()
-    assert user.name == "a.mp4/000005.png" and user.mask.any()
-    with open_clip(video) as clip:
-        assert np.array_equal(user.session.image.source.picture.pixels, clip.frame(5).pixels)

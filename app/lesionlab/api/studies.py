@@ -58,7 +58,7 @@ class Study:
     def __init__(self, review: Review) -> None:
         self._review = review
         # What this reader has been shown of each image. A decision may replace only that.
-        self._seen = {record.name: _view_of(record) for record in review.records()}
+        self._seen = {record.name: _view_of(record) for record in review.image_records()}
         self._known_conflicts: dict[str, object] = {}
         # The latest drafts given, with their file's digest. A colleague may draft them anew.
         self._shown: dict[str, tuple[str | None, states.Draft]] = {}
@@ -74,6 +74,7 @@ class Study:
         """Backs up what has been decided."""
         if not self._is_closed:
             self._is_closed = True
+            self._review.close_clips()
             try:
                 self._review.transfers.back_up()
             except LesionLabError as error:
@@ -105,7 +106,11 @@ class Study:
     def conflicts(self) -> list[str]:
         """The images on which people differ."""
         self._review.refresh()
-        return [record.name for record in self._review.records() if record.conflicts]
+        return [
+            record.name
+            for record in self._review.image_records()
+            if record.conflicts or record.is_undecided
+        ]
 
     def draft(self, name: str) -> Draft:
         """Runs the study's model if no person has worked on the image."""
@@ -221,7 +226,7 @@ class Study:
         self._review.refresh(name)
         if self._review.record(name) is None:
             self._review.scan()
-        if record := self._review.record(name):
+        if (record := self._review.record(name)) and not record.is_clip:
             return record
         raise LesionLabError(f"The study has no image {name!r}. Its names() lists those it has.")
 

@@ -23,6 +23,7 @@ class Origin(StrEnum):
     MODEL = "model"
     IMPORTED = "imported"
     PERSON = "person"
+    TRACKED = "tracked"  # from other frames of its clip
 
 
 class State(StrEnum):

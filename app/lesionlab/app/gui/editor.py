@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
@@ -9,6 +10,7 @@ from lesionlab.app.gui.canvas import tools
 from lesionlab.app.gui.canvas.smart_click import SmartClick
 from lesionlab.app.gui.canvas.tool import Tool
 from lesionlab.app.gui.dialogs.calibration import CalibrationDialog
+from lesionlab.app.gui.style.widgets import ask_text
 from lesionlab.core.editing import shaping, splitting
 from lesionlab.core.editing.document import Document, Patch
 from lesionlab.core.errors import LesionLabError
@@ -19,6 +21,7 @@ from lesionlab.core.review.review import ScaleChange
 
 MIN_BRUSH, MAX_BRUSH = 1, 200
 BRUSH_STEP = 1.25
+MAX_LESION_NUMBER = 999
 
 
 def _lesion_at(document: Document, point: Point | None) -> LesionObject | None:
@@ -143,6 +146,23 @@ class Editor(QObject):
             self._canvas.end_gesture()
             if lesion := self._chosen(document):
                 self.reshape(lambda mask: shaping.relabel(mask, lesion.region, label))
+
+    def renumber_lesion(self) -> None:
+        def renumber(old: int, typed: str) -> None:
+            if typed.isdecimal() and 0 < int(typed) <= MAX_LESION_NUMBER:
+                self.change(lambda document: document.renumber(old, int(typed)))
+            else:
+                self._session.message.emit(f"Give a number from 1 to {MAX_LESION_NUMBER}.")
+
+        if document := self.context.document:
+            try:
+                number = self._target(document).number
+            except LesionLabError as error:
+                self._session.refuse(error)
+            else:
+                unused = max(document.issued, *(each.number for each in document.lesions)) + 1
+                question = f"Which lesion of this video is it? A new one would be {unused}."
+                ask_text(self._canvas, question, str(number), partial(renumber, number))
 
     def pointed_lesion(self, document: Document) -> LesionObject | None:
         return _lesion_at(document, self._canvas.pointer)

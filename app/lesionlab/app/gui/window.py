@@ -10,7 +10,6 @@ from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
 
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.worker import WorkerThread
-from lesionlab.app.gui.menus import commands
 from lesionlab.app.gui.menus.bars import Bars
 from lesionlab.app.gui.panels.welcome import Welcome
 from lesionlab.app.gui.preferences import remember_folder, settings
@@ -178,20 +177,10 @@ class Window(QMainWindow):
             workspace.greet_reader()
         if opened.warnings:
             tell(self, *opened.warnings)
-        if opened.review.clips and not opened.records:
-            commands.add_frames(workspace)
-        elif opened.review.clips:
-            workspace.status.say(
-                "This folder has video too. File > Add frames from a video opens it."
-            )
 
     def _show_title(self) -> None:
         session = self.workspace and self.workspace.session
-        parts = (
-            [session.record.name if session.record else "", session.review.folder.name]
-            if session
-            else []
-        )
+        parts = [session.item_name or "", session.review.folder.name] if session else []
         self.setWindowTitle(" - ".join(filter(None, [*parts, "LesionLab"])))
 
     def _use_name(self, name: str) -> None:

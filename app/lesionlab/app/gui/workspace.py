@@ -1,6 +1,7 @@
 """One open folder: builds its parts and lays them out. Closing it ends all their work."""
 
 from collections.abc import Mapping
+from copy import copy
 
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction
@@ -8,6 +9,8 @@ from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QStackedWidget, QT
 
 from lesionlab.app.gui.canvas.canvas import Canvas
 from lesionlab.app.gui.canvas.tools import ToolContext
+from lesionlab.app.gui.clip.panel import ClipPanel
+from lesionlab.app.gui.clip.player import Player
 from lesionlab.app.gui.editor import Editor
 from lesionlab.app.gui.jobs.second_opinion_sign import SecondOpinionSign
 from lesionlab.app.gui.panels.decisions import DecisionsPanel
@@ -22,11 +25,12 @@ from lesionlab.app.gui.panels.status import StatusPanel
 from lesionlab.app.gui.preferences import is_first_time
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.labels import LabelChoice
+from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.app.gui.session.opening import Opened
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import column, tell
 
-NO_IMAGES = "There are no images yet. For a video, choose File > Add frames from a video."
+NO_IMAGES = "There are no images yet."
 
 
 class Workspace(QWidget):
@@ -44,7 +48,11 @@ class Workspace(QWidget):
         self.display = DisplayPanel(self.canvas, self.assistant)
         self.model, self.status = ModelPanel(session, self.assistant), StatusPanel(self.editor)
         self.readers = ReadersPanel(self.editor)
+        self.player = Player(session, self.assistant, self.canvas)
+        self.clip_panel = ClipPanel(session, self.player, self.canvas, actions)
+        self._clip_on_canvas: str | None = None
         self._lay_out()
+        self.player.wants_shown.connect(self._put_on_canvas)
         session.shown.connect(self._show_image)
         session.changed.connect(lambda: self.editor.preview(None))
         self.assistant.answered.connect(self.canvas.update)
@@ -74,9 +82,10 @@ class Workspace(QWidget):
 
     def toggle_grid(self) -> None:
         to_grid = not self.shows_grid
+        self.player.pause()
         self.assistant.drafts.all_on_screen = to_grid
         self.grid.set_active(to_grid)
-        self._centre.setCurrentWidget(self.grid if to_grid else self.canvas)
+        self._centre.setCurrentIndex(1 if to_grid else 0)
         self._side.setVisible(not to_grid)
         if to_grid:
             self.session.forget_images()  # none of them is on screen now
@@ -87,6 +96,11 @@ class Workspace(QWidget):
             self.session.reload()
             self.canvas.setFocus()
         self.view_changed.emit()
+
+    def escape(self) -> None:
+        self.player.pause()
+        self.player.mark(None)
+        self.editor.escape()
 
     def press_number(self, number: int) -> None:
         """It takes a reading where there are some to choose from, and otherwise gives a label."""
@@ -114,6 +128,8 @@ class Workspace(QWidget):
         open_conflict(self.session, name, self)
 
     def segment_all(self) -> None:
+        if self.session.listing.tally["videos"]:
+            self.status.say("Segment all leaves videos out. The model looks through the open one.")
         self._draft_all(again=self.assistant.drafts.learner.is_ahead)
 
     def _draft_all(self, *, again: bool) -> None:
@@ -129,14 +145,26 @@ class Workspace(QWidget):
         self.model.verdict.job.cancel()
         self.grid.thumbnails.worker.stop()
         self.readers.stop()
+        self.player.stop()
         self.assistant.stop()
+        self.player.save()
         self.session.close()
 
     def _show_image(self) -> None:
-        self.canvas.show_image(
-            self.session.image, self.session.problem if self.session.record else NO_IMAGES
-        )
+        session = self.session
+        if not session.is_held:
+            self._put_on_canvas(session.image, session.problem if session.item else NO_IMAGES)
         self.view_changed.emit()
+
+    def _put_on_canvas(self, image: OpenImage | None, message: str | None) -> None:
+        """From one frame of a clip to the next, the zoom stays."""
+        canvas, viewport = self.canvas, copy(self.canvas.viewport)
+        stays = canvas.image and self.session.clip and self.session.clip == self._clip_on_canvas
+        canvas.show_image(image, message)
+        if image:
+            self._clip_on_canvas = self.session.clip
+            if stays and not viewport.is_fitted:
+                canvas.viewport = viewport
 
     def _viewpoint_changed(self) -> None:
         self.canvas.show_image(None, "Opening…")  # the last image would linger, with its mask
@@ -154,7 +182,12 @@ class Workspace(QWidget):
 
     def _lay_out(self) -> None:
         self._centre, self._tabs, self._side = QStackedWidget(), QTabWidget(), QWidget()
-        self._centre.addWidget(self.canvas)
+        stage, layout = QWidget(), column(self.canvas, self.clip_panel)
+        layout.setStretch(0, 1)
+        layout.setContentsMargins(0, 0, 0, 0)
+        layout.setSpacing(0)
+        stage.setLayout(layout)
+        self._centre.addWidget(stage)
         self._centre.addWidget(self.grid)
         pages = {
             "Lesions": self.lesions,

@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, count
 from typing import NamedTuple
 
 import cv2
@@ -13,7 +14,14 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.fields import Field, Scope, Value, lacking, with_value
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.geometry import NOWHERE, Box
-from lesionlab.core.masks.objects import NO_FINDINGS, Findings, Lesions, followed, numbered
+from lesionlab.core.masks.objects import (
+    NO_FINDINGS,
+    Findings,
+    Lesions,
+    followed,
+    in_order,
+    numbered,
+)
 from lesionlab.core.masks.outlines import bounds, labels_in, lesions_of
 from lesionlab.core.prediction import DEFAULT_THRESHOLD, Prediction
 from lesionlab.core.states import REVIEWED, Draft, Origin, Progress, State, Status
@@ -82,7 +90,10 @@ class Document:
         draft: Draft | None,
         threshold: float = DEFAULT_THRESHOLD,
         findings: Findings = NO_FINDINGS,
+        numbers_near: Sequence[int] | None = None,
     ) -> None:
+        """In a clip, a new lesion takes one of the `numbers_near` before it gets a new one."""
+        self._numbers_near = numbers_near
         self.mask, self.status, self.draft = mask, status, draft
         self.history, self.threshold, self.findings = History(), threshold, findings
         self.fields: Sequence[Field] = ()  # the study's; a decision needs the required ones
@@ -93,9 +104,22 @@ class Document:
     @property
     def lesions(self) -> Lesions:
         """Of the settled mask. They are found when first wanted, so that opening stays quick."""
-        lesions = self.findings.lesions_in(self.settled_mask)
-        self.findings = self.findings._replace(lesions=lesions)
+        if (lesions := self.findings.lesions) is None:
+            lesions = self._numbered(numbered(self.settled_mask), ())
+            self.findings = self.findings._replace(lesions=lesions)
         return lesions
+
+    def _numbered(self, lesions: Lesions, before: Lesions) -> Lesions:
+        """In a clip, a number stands for one lesion in every frame."""
+        if self._numbers_near is None:
+            return lesions
+        earlier = {each.number for each in before}
+        kept = [each for each in lesions if each.number in earlier]
+        taken = {each.number for each in kept}
+        unused = count(max(self.findings.issued, *taken, *self._numbers_near, 0) + 1)
+        free = chain((each for each in self._numbers_near if each not in taken), unused)
+        new = [replace(each, number=next(free)) for each in lesions if each.number not in earlier]
+        return in_order([*kept, *new])
 
     @property
     def issued(self) -> int:
@@ -177,6 +201,7 @@ class Document:
         box = changed.moved(touched.left, touched.top)
         if findings is None and not changed.is_empty:
             lesions = followed(self.lesions, self.mask, box, self.issued)
+            lesions = self._numbered(lesions, self.lesions)
             findings = Findings(lesions, self.findings.fields, self.issued)
         findings = findings or self.findings
         self._before_gesture, self._touched = None, NOWHERE
@@ -213,6 +238,12 @@ class Document:
         """Ends a gesture that has split or joined lesions."""
         status = self.status._replace(progress=Progress.EDITED)
         return self.end_gesture(status, None, Findings(lesions, self.findings.fields, self.issued))
+
+    def renumber(self, old: int, new: int) -> bool:
+        """Tells a clip's tracks which lesion this is. Any that has the number gets the old one."""
+        swapped = {old: new, new: old}
+        lesions = (replace(e, number=swapped.get(e.number, e.number)) for e in self.lesions)
+        return old != new and self.regroup(in_order(lesions))
 
     def set_value(self, field: Field, value: Value | None, lesion: int | None = None) -> bool:
         """A reviewed image stays reviewed, since histology comes weeks after the outline."""
@@ -270,7 +301,7 @@ class Document:
         self.paint(Patch.whole(self.draft.mask()))
         status = Status(Progress.UNTOUCHED, Origin.MODEL, self.status.aside)
         self.findings = self.findings._replace(lesions=self.lesions)
-        drafted = self.findings._replace(lesions=numbered(self.mask))
+        drafted = self.findings._replace(lesions=self._numbered(numbered(self.mask), ()))
         return self.end_gesture(status, DEFAULT_THRESHOLD, drafted)
 
     @property

@@ -97,6 +97,12 @@ def _image_entry(context: ExportContext, item: ExportedImage) -> tuple[dict[str,
             context.notes[UNTURNED] += 1
     if attributes := context.attributes(item.record.fields):
         entry["attributes"] = attributes
+    if item.record.clip:
+        entry |= {
+            "video": item.record.clip,
+            "frame_id": item.record.frame,
+            "origin": item.record.origin,
+        }
 
     def placed(mask: Mask) -> Mask:
         return turned(stretched(mask, width, picture.height), orientation, 1)
@@ -124,6 +130,7 @@ def _annotations(
             "bbox": list(map(int, run_lengths.toBbox(runs))),
             "iscrowd": 0,
             "lesion": lesion.number,
+            **({"track_id": lesion.number} if item.has_tracks else {}),
             **({"attributes": attributes} if attributes else {}),
         }
 

@@ -19,6 +19,7 @@ from lesionlab.core.masks.arrays import Floats, Mask
 from lesionlab.core.masks.objects import Findings, Lesions
 from lesionlab.core.masks.outlines import Lesion, without_holes
 from lesionlab.core.masks.overlay import Colours
+from lesionlab.core.states import Origin
 from lesionlab.core.study.records import ImageRecord, Protocol, Version
 
 MAKER = "LesionLab"
@@ -43,6 +44,11 @@ class ExportedImage:
     copy: ImageFile | None  # its file less the metadata, if any program reads that as we do
     fold: int  # all of a patient's images are in the same one
     findings: Findings
+
+    @property
+    def has_tracks(self) -> bool:
+        """Whether a lesion's number means the same lesion in its clip's other frames."""
+        return self.record.is_in_clip or self.record.origin == Origin.TRACKED
 
     @cached_property
     def lesions(self) -> Lesions:

@@ -140,7 +140,7 @@ def _secondary_capture(item: ExportedImage) -> pydicom.Dataset:
 def _describe(
     item: ExportedImage, value: int, name: str, software: str
 ) -> highdicom.seg.SegmentDescription:
-    by_model = item.record.origin == Origin.MODEL
+    by_model = item.record.origin in (Origin.MODEL, Origin.TRACKED)
     kind = "AUTOMATIC" if by_model else "SEMIAUTOMATIC" if item.record.model_name else "MANUAL"
     algorithm = highdicom.AlgorithmIdentificationSequence(
         MAKER, codes.DCM.ArtificialIntelligence, software

@@ -79,16 +79,23 @@ class Exported:
 
 
 def export(study: Study, options: ExportOptions, advance: Advance) -> Exported:
+    try:
+        return _export(study, options, advance)
+    finally:
+        study.clip_files.close()
+
+
+def _export(study: Study, options: ExportOptions, advance: Advance) -> Exported:
     _check(options)
     warnings = study.sync()
-    records, written_as = study.records(), FORMATS[options.format]
+    records, written_as = study.records(study.every_name()), FORMATS[options.format]
     chosen = list(filter(options.wants, records))
     if not chosen:
         by = f" by {options.reader}" if options.reader else ""
         nothing = (
             f"None of the {len(records)} images is reviewed{by}, so there is nothing to export."
         )
-        raise LesionLabError(" ".join([nothing, *_unsettled(records)]))
+        raise LesionLabError(" ".join([nothing, *_unsettled(records), *_unfinished_clips(study)]))
     images = _Images(study, options, records, chosen)
     options.output.parent.mkdir(parents=True, exist_ok=True)
     with scratch_folder(options.output.parent) as scratch:
@@ -132,7 +139,7 @@ def export(study: Study, options: ExportOptions, advance: Advance) -> Exported:
 
 def count_uncovered(study: Study, options: ExportOptions, advance: Advance) -> int:
     """How many images would go out with no black rectangle on them."""
-    chosen, count = list(filter(options.wants, study.records())), 0
+    chosen, count = list(filter(options.wants, study.records(study.every_name()))), 0
     if not study.settings.has_rectangles():
         return len(chosen)
     for done, record in enumerate(chosen, 1):
@@ -159,12 +166,17 @@ def _left_out(study: Study, records: Sequence[ImageRecord], options: ExportOptio
     if left := Counter(each.state for each in records if not options.wants(each)):
         reasons = ", ".join(f"{number} {state}" for state, number in left.items())
         lines.append(f"Left out {left.total()} that are not reviewed: {reasons}.")
-    lines += _unsettled(records)
+    lines += _unsettled(records) + _unfinished_clips(study)
     if contested := sum(bool(each.conflicts) for each in records if options.wants(each)):
         lines.append(f"{contested} have an open conflict, and went out as they were before it.")
     if missing := study.missing():
         lines.append(f"{len(missing)} reviewed images are missing from the folder, or replaced.")
     return lines
+
+
+def _unfinished_clips(study: Study) -> list[str]:
+    clips = [each for each in study.records(study.clips) if each.is_to_do]
+    return [f"{len(clips)} videos have frames that are not reviewed."] if clips else []
 
 
 def _unsettled(records: Sequence[ImageRecord]) -> list[str]:
@@ -213,6 +225,9 @@ class _Images:
         study, options, settings = self._study, self._options, self._study.settings
         fields, protocol = options.fields(settings.fields), settings.protocol
         excluded = [each for each in self._records if each.state == State.EXCLUDED]
+        unfinished = len(self._records) - len(self._chosen) - len(excluded)
+        items = [*(each for each in excluded if not each.is_in_clip), *study.records(study.clips)]
+        excluded = [each for each in items if each.state == State.EXCLUDED]
         has_readings = any(each.readings for each in self._records)
 
         def readers() -> ReaderStudy | None:
@@ -228,7 +243,7 @@ class _Images:
             {new: settings.labels.colours[value] for value, new in self._values.items()},
             fields,
             [self._stripped(e._replace(note=exclusion_reason(study, e))) for e in excluded],
-            len(self._records) - len(self._chosen) - len(excluded),
+            unfinished,
             protocol,
             (lambda _: "") if self.neutral else settings.experience_of,
             readers,
@@ -253,7 +268,11 @@ class _Images:
 
     def _item(self, record: ImageRecord) -> ExportedImage:
         study, shows_pixels = self._study, self._options.shows_pixels
-        copy = _copy_of(study.path_of(record.name)) if self._may_copy else None
+        copy = (
+            _copy_of(study.path_of(record.name))
+            if self._may_copy and not record.is_in_clip
+            else None
+        )
         needs_pixels = shows_pixels and (copy is None or self._has_rectangles)
         source = study.read_source(record.name, None if needs_pixels else SIZE_ONLY)
         stored = study.stored(source)

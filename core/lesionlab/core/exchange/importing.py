@@ -190,7 +190,7 @@ class _Reading:
                 f"{self._unannotated} images are listed with no outline, and are left alone. "
                 "If they have no lesion, say so (--unannotated-as-empty) and import again."
             )
-        if unmasked := len(self._study.names()) - len(self.matches):
+        if unmasked := len(self._study.every_name()) - len(self.matches):
             lines.append(f"{unmasked} images have no mask in this source.")
         lines += self.source_lines
         if len(self.problems) > 1:
@@ -219,7 +219,7 @@ def _reading(study: Study, options: ImportOptions) -> Iterator[_Reading]:
     if options.background not in (None, *BACKGROUNDS):
         raise LesionLabError("The background must be black or white.")
     background = BACKGROUNDS.get(options.background or "")
-    with open_source(options.source, study.names(), study.folder, background) as source:
+    with open_source(options.source, study.every_name(), study.folder, background) as source:
         if not source.masks and not source.problems:
             raise LesionLabError(
                 " ".join([f"There are no masks in {options.source}.", *source.lines])

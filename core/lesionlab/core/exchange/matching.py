@@ -42,7 +42,7 @@ def match(study: Study, source: Source) -> tuple[list[Match], dict[str, str]]:
         while name in masks:  # named twice: pairing reports both
             name = "./" + name
         masks[name] = mask
-    images = study.names()
+    images = study.every_name()
     pairing = pair(images, masks, study.folder)
     _weigh_stated_names(pairing, masks, images, study.folder)
     if unpaired := [name for name, why in pairing.problems.items() if why == NO_IMAGE]:

@@ -56,7 +56,8 @@ class Methods:
         ]
         self._readers = Counter(reader for reader, _ in self.readings)
         own = [each for _, each in self.readings if each.is_reviewed]
-        self._drafted = [each for each in own if each.model_name]
+        self._drafted = [each for each in own if _is_drafted(each)]
+        self._tracked = sum(each.origin == Origin.TRACKED for each in own)
         self._imported = sum(each.origin == Origin.IMPORTED for each in own)
         self._changes = [e.changed for e in self._drafted if e.changed]
         self._seconds = [each.seconds_spent for each in own if each.seconds_spent]
@@ -106,7 +107,7 @@ class Methods:
         for reader, count in sorted(self._readers.items()):
             own = [each for name, each in self.readings if name == reader]
             seconds = [each.seconds_spent for each in own if each.seconds_spent]
-            drafted = [each for each in own if each.model_name]
+            drafted = list(filter(_is_drafted, own))
             rows.append(
                 (
                     *(reader, self._experience_of(reader), count),
@@ -120,7 +121,15 @@ class Methods:
         ]
 
     def paragraph(self) -> str:
-        parts = (self._who, self._blinding, self._help, self._fields, self._figures, self._resolved)
+        parts = (
+            self._who,
+            self._blinding,
+            self._help,
+            self._tracking,
+            self._fields,
+            self._figures,
+            self._resolved,
+        )
         return " ".join(filter(None, [*(each() for each in parts), self._exclusions()]))
 
     def _who(self) -> str:
@@ -176,6 +185,14 @@ class Methods:
         if self._imported:
             text += f" In {_so_many(self._imported, 'reading')} the mask was imported unchanged."
         return text.strip()
+
+    def _tracking(self) -> str:
+        if not self._tracked:
+            return ""
+        return (
+            f"In {_so_many(self._tracked, 'video frame')} the software tracked the lesion from "
+            "frames that the reader had reviewed, and the reader watched and accepted the result."
+        )
 
     def _fields(self) -> str:
         names = [each.title for each in self._context.fields if each.type != FieldType.TEXT]
@@ -245,3 +262,7 @@ class Methods:
     def _model_of(record: ImageRecord) -> str:
         version = f" (version {record.draft_model_id[:8]})" if record.draft_model_id else ""
         return f"{record.model_name}{version}"
+
+
+def _is_drafted(record: ImageRecord) -> bool:
+    return bool(record.model_name) and record.origin != Origin.TRACKED

@@ -13,15 +13,16 @@ BLUR_PIXELS = 2  # how far stretching spreads a pixel
 
 
 def anonymous(record: ImageRecord, neutral: NeutralIds) -> ImageRecord:
+    name = neutral.names[record.name]
     return record._replace(
-        name=neutral.names[record.name],
+        name=name,
         patient=neutral.patient_of(record),
         reviewer=neutral.pseudonym("reviewer", record.reviewer),
         model_name=neutral.pseudonym("model", record.model_name),
         note="",
         saved_at=None,
-        clip=None,
-        frame=None,
+        clip=name.partition("/")[0] if record.is_in_clip else None,
+        frame=record.frame if record.is_in_clip else None,
     )
 
 

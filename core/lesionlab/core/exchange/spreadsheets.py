@@ -20,10 +20,12 @@ IMAGE_COLUMNS = (
     *("image", "state", "origin", "reviewer", "saved_at", "seconds_spent", "model_name"),
     *("confidence", "changed", "note", "patient", "split", "calibration", "mm_across", "mm_down"),
     *("width", "height", "lesions", "area_px", "area_mm2", "learned_from", "readings"),
+    *("video", "frame"),
 )
 LESION_COLUMNS = (
     *("image", *measurements.COLUMNS, "lesion_id", "patient", "centre_x", "centre_y"),
     *Box._fields,
+    *("video", "frame", "track_id"),
 )
 AUDIT_COLUMNS = (
     *("image", "created", "reviewer", "state", "origin", "model_name", "changed", "learned_from"),
@@ -67,7 +69,8 @@ def write(context: ExportContext) -> None:
 
 
 def _record_row(record: ImageRecord) -> dict[str, object]:
-    return record._asdict() | {"image": record.name, "state": record.state, "origin": record.origin}
+    derived = {"state": record.state, "origin": record.origin, "video": record.clip}
+    return record._asdict() | {"image": record.name} | derived
 
 
 def _image_row(item: ExportedImage) -> dict[str, object]:
@@ -97,6 +100,9 @@ def _lesion_rows(
             "label": context.labels[lesion.label],
             "lesion_id": f"{record.name}#{lesion.number}",
             "patient": record.patient,
+            "video": record.clip,
+            "frame": record.frame,
+            "track_id": f"{record.clip}#{lesion.number}" if item.has_tracks else None,
             "centre_x": lesion.box.left + moments["m10"] / moments["m00"] + 0.5,
             "centre_y": lesion.box.top + moments["m01"] / moments["m00"] + 0.5,
             **lesion.box._asdict(),

@@ -31,15 +31,19 @@ class Pair(NamedTuple):
 
 def candidates(records: list[ImageRecord]) -> list[str]:
     """Spread over the study, one a patient, and none of a patient who has trained a model."""
-    trained = {each.patient or each.clip for each in records if each.split == TRAINING}
+    trained = {_patient_of(each) for each in records if each.split == TRAINING}
     firsts: dict[str, str] = {}
     for each in records:
-        patient = each.patient or each.clip
+        patient = _patient_of(each)
         is_trained = each.split == TRAINING or (patient and patient in trained)
         if not is_trained and each.state != State.EXCLUDED:
             firsts.setdefault(patient or each.name, each.name)
     names = list(firsts.values())
     return names[:: max(1, len(names) // LOOKED_AT)][:LOOKED_AT]
+
+
+def _patient_of(record: ImageRecord) -> str | None:
+    return record.patient or (record.name if record.is_clip else record.clip)
 
 
 def most_different(

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.finetuning.clip_samples import sample_frames
 from lesionlab.core.io.datasets import Example, read_dataset
 from lesionlab.core.io.perceptual_hash import DECODE_SIDE, Fingerprints, fingerprint
+from lesionlab.core.io.picture import Picture
 from lesionlab.core.study.patients import patient_folders
 from lesionlab.core.study.records import TRAINING
 from lesionlab.core.study.study import Study
@@ -97,11 +99,16 @@ def _examine(item: Item) -> tuple[Item, Fingerprints] | str:
 
 def _from_study(study: Study) -> TrainingCandidates:
     study.sync()
-    records, views = study.records(), study.settings.views
+    listed, views = study.records(study.item_names()), study.settings.views
+    sampled = (name for clip in study.clips for name in sample_frames(study, clip))
+    records = [*listed, *study.records(sampled)]
     folders = _patient_folders(study.folder, [record.name for record in records if not record.clip])
+    # All of a clip is on one side of the split, whatever its frames' patients say.
+    of_clip: dict[str | None, str | None] = {e.name: e.patient for e in listed if e.is_clip}
     items, trained = [], set()
     for record in records:
-        patient = record.patient or record.clip or folders.get(record.name)
+        clip = record.name if record.is_clip else record.clip
+        patient = of_clip.get(clip) or record.patient or clip or folders.get(record.name)
         if patient and record.split == TRAINING:
             trained.add(patient)
         if record.is_reviewed and record.mask_id:
@@ -109,12 +116,18 @@ def _from_study(study: Study) -> TrainingCandidates:
             read_mask = partial(study.version_mask, record.mask_id)
             version = f"{record.content_hash}:{record.mask_id}"
             example = Example(record.name, version, study.path_of(record.name), read_mask, views)
+            if record.is_in_clip:
+                example = replace(example, read_frame=partial(_read_frame, study, record.name))
             items.append(Item(example, patient, record.changed, record.split, study))
     left_out = dict.fromkeys(study.missing(), "Its file has gone or changed since its review.")
     left_out |= {each.name: "People's masks conflict." for each in records if each.is_undecided}
     unsettled = (each for each in records if each.readings > 1 and each.is_to_do)
     left_out |= {each.name: "Its readings await adjudication." for each in unsettled}
     return TrainingCandidates(items, trained, left_out)
+
+
+def _read_frame(study: Study, name: str) -> Picture:
+    return study.read_source(name).picture
 
 
 def _patient_folders(root: Path, names: list[str]) -> dict[str, str]:

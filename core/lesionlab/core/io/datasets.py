@@ -25,10 +25,11 @@ class Example:
     image: Path
     read_mask: Callable[[], Mask]
     views: Views = field(default_factory=dict)  # those that a user has drawn for its study
+    read_frame: Callable[[], Picture] | None = None  # where `image` is a clip
 
     def load(self, min_side: int | None = None) -> tuple[Picture, Mask]:
         with concerning(self.name):
-            picture = load_picture(self.image, min_side)
+            picture = self.read_frame() if self.read_frame else load_picture(self.image, min_side)
             mask = fitted(self.read_mask(), picture)
         return picture.with_view_from(self.views), mask
 

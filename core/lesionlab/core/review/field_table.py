@@ -41,7 +41,7 @@ def fill_from_table(
     """A value that is there already stays, unless the table `replaces` it."""
     study.sync()
     listed, problems, ignored = _read(table, study.settings.fields)
-    row_of, unpaired = image_tables.images_named(study, listed)
+    row_of, unpaired = image_tables.images_named(study, listed, study.every_name())
     problems += unpaired
     upkeep.back_up(study, "before a table of fields")
     filling = _Filling(study, replaces)

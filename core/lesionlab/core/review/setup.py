@@ -86,6 +86,11 @@ class Setup:
                 f"readings, and {done.complete} have them."
                 + (" The others need one." if done.sampled < done.images else "")
             ]
+            if self._study.clips:
+                lines.append(
+                    "Each reader's work on a video is kept apart too, but ranges are not compared. "
+                    "To measure agreement on a video, pick frames of it for the list."
+                )
         lines.append("The model helps." if protocol.drafts else "The model gives no help.")
         return lines + [f"{reader} has read {count}." for reader, count in done.by_reader.items()]
 

@@ -26,7 +26,14 @@ class WorkingImage:
         picture, mask = source.picture, stored.mask
         if mask is None:
             mask = np.zeros((picture.height, picture.width), np.uint8)
-        document = Document(mask, stored.status, stored.draft, stored.threshold, stored.findings)
+        document = Document(
+            mask,
+            stored.status,
+            stored.draft,
+            stored.threshold,
+            stored.findings,
+            stored.numbers_near,
+        )
         if stored.draft:
             document.offer_draft(stored.draft)
         given = stored.findings.fields if stored.mask is None else {}
@@ -47,6 +54,9 @@ class WorkingImage:
 
     def snapshot(self) -> Annotation:
         document = self.document
+        findings = document.findings
+        if self.source.clip:  # a draft's lesions have their tracks' numbers too
+            findings = findings._replace(lesions=document.lesions)
         return Annotation(
             self.source,
             document.status,
@@ -55,5 +65,5 @@ class WorkingImage:
             self.basis,
             document.threshold,
             self.visit,
-            document.findings,
+            findings,
         )

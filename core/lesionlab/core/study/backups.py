@@ -15,11 +15,12 @@ from lesionlab.core.study.ledger import Ledger
 from lesionlab.core.study.log import LOG_SUFFIX, Log, logs_in
 from lesionlab.core.study.records import Backup
 from lesionlab.core.study.relatives import Held
-from lesionlab.core.study.revisions import Change, Kind, new_id, new_revision, value_of
+from lesionlab.core.study.revisions import Change, Kind, Revision, new_id, new_revision, value_of
+from lesionlab.core.study.spans import span_of, withdrawal
 from lesionlab.core.study.store import Store, is_peoples_work
 
 # Reading and drafting are not worth a backup of their own.
-IDLE_KINDS = frozenset([Kind.FILE, Kind.DRAFT, Kind.SECONDS])
+IDLE_KINDS = frozenset([Kind.FILE, Kind.DRAFT, Kind.SECONDS, Kind.TRACK, Kind.SCAN])
 
 
 class Summary(msgspec.Struct):
@@ -115,12 +116,15 @@ def going_back(
     for revision, holder in then:
         earlier.add(revision, holder)
     for subjects in images:
-        changes = []
+        changes: list[Change] = []
         with store.lock:
             known = [fact for fact in ledger.facts(subjects) if is_peoples_work(fact[0])]
         for kind, key in known:
             with store.lock:
                 heads = ledger.heads(subjects, kind, key)
+            if kind == Kind.RANGE:
+                changes += _ranges_back(store, heads, earlier.heads(subjects, kind, key), author)
+                continue
             wanted = facts.sides(earlier.heads(subjects, kind, key))
             meanings = [
                 list(map(facts.meaning, each)) or [None] for each in (wanted, facts.sides(heads))
@@ -145,6 +149,23 @@ def going_back(
                 changes.append(Change(revision, store.read_blob(each.id) if each.blob else None))
         if changes:
             yield changes
+
+
+def _ranges_back(
+    store: Store, now: Sequence[Revision], then: Sequence[Revision], author: str
+) -> Iterator[Change]:
+    """A clip has many at once, so each is withdrawn or brought back by itself."""
+    standing, wanted = (
+        {each.repeats or each.id: each for each in heads if span_of(each.value).frames}
+        for heads in (now, then)
+    )
+    yield from (Change(withdrawal(standing[each], author)) for each in standing.keys() - wanted)
+    for original in wanted.keys() - standing:
+        each = wanted[original]
+        revision = new_revision(
+            each.subject, each.kind, value_of(each), author, key=each.key, repeats=original
+        )
+        yield Change(revision, store.read_blob(each.id) if each.blob else None)
 
 
 def mend(store: Store) -> int:

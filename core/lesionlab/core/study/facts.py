@@ -158,7 +158,8 @@ class ImageFacts:
     @property
     def can_conflict(self) -> list[str]:
         """The kinds of fact that it has, the mask first."""
-        return sorted(filter(is_peoples_work, self._revisions), key=lambda k: (k != Kind.MASK, k))
+        kinds = (each for each in self._revisions if is_peoples_work(each) and each != Kind.RANGE)
+        return sorted(kinds, key=lambda kind: (kind != Kind.MASK, kind))
 
     def fields(self) -> Values:
         """A value is stored in a list, so that 0 and no are not taken for nothing."""
@@ -226,7 +227,7 @@ class ImageFacts:
             confidence=proposal.confidence if proposal else None,
             model_name=credited.model_name if credited else None,
             reviewer=decision.author if decision else None,
-            saved_at=_to_the_second(decision.time) if decision else None,
+            saved_at=decision.time_to_the_second if decision else None,
             changed=reading.changed,
             seconds_spent=self._seconds(),
             note=note_of(distinct[Kind.NOTE]) if Kind.NOTE in distinct else "",
@@ -263,7 +264,7 @@ class ImageFacts:
         }
         versions: dict[str, Version] = {}
         for each in in_order([*masks, *asides]):
-            when = _to_the_second(each.time)
+            when = each.time_to_the_second
             if each.kind == Kind.ASIDE:
                 if aside := aside_of([each]):
                     versions[f"{each.twin or each.id} aside"] = Version(
@@ -319,7 +320,3 @@ def _continues(reading: Reading, earlier: Reading) -> bool:
         and (earlier.visit, earlier.progress) == (reading.visit, Progress.EDITED)
         and reading.progress in (Progress.EDITED, Progress.ACCEPTED)
     )
-
-
-def _to_the_second(time: str) -> str:
-    return time[:19] + time[-6:] if len(time) > 25 else time

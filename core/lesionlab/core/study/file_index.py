@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lesionlab.core.io.names import frame_name
+from lesionlab.core.io.names import clip_and_frame, frame_name
 from lesionlab.core.study import files
 from lesionlab.core.study.files import Stamp
 from lesionlab.core.study.revisions import (
@@ -64,6 +64,8 @@ class FileIndex:
         self.stills: set[str] = set()
         self.clips: set[str] = set()
         self.frames: dict[str, tuple[str, Revision]] = {}  # each one's clip and sighting
+        self.frames_of: dict[str, list[int]] = {}  # those frames' numbers, by their clip
+        self.version = 0  # goes up whenever a name may have other subjects
         self.sightings: dict[str, Sightings] = {}
         self.subjects: dict[str, tuple[str, ...]] = {}
         self.names: dict[str, str] = {}  # by subject
@@ -72,7 +74,22 @@ class FileIndex:
         self._seen: dict[str, Sighting] = {}  # files that have been read
 
     def has(self, name: str) -> bool:
-        return name in self.stills or name in self.frames
+        return self.is_listed(name) or bool(self.place_in_clip(name))
+
+    def is_listed(self, name: str) -> bool:
+        """Whether it is an item of its own: a picture, a clip, or a frame kept as a picture."""
+        if name in self.stills or name in self.clips:
+            return True
+        return name in self.frames and not self.current.get(name, Sighting()).fingerprint
+
+    def place_in_clip(self, name: str) -> tuple[str, int] | None:
+        place = clip_and_frame(name) if self.clips else None
+        return place if place and place[0] in self.clips else None
+
+    def item_of(self, name: str) -> str:
+        """What stands for the image in the list."""
+        place = self.place_in_clip(name)
+        return place[0] if place and not self.is_listed(name) else name
 
     def match(
         self, subjects: Collection[str], stamps: dict[str, Stamp | None] | None = None
@@ -130,7 +147,9 @@ class FileIndex:
             return [
                 subject
                 for subject in self.subjects.get(name, ())
-                if self.sightings[subject].is_unread or self.sightings[subject].showing(seen)
+                if seen.frame is not None  # whether or not its pixels are kept
+                or self.sightings[subject].is_unread
+                or self.sightings[subject].showing(seen)
             ]
 
     def _sight_bytes(self, name: str) -> Sighting | None:
@@ -212,6 +231,7 @@ class FileIndex:
         self, subjects: Collection[str], found: dict[str, Sightings], matched: dict[str, Sighting]
     ) -> set[str]:
         changed: set[str] = set()
+        self.version += 1
         # Most calls only add a subject for a picture, and must not cost a pass over all the others.
         is_simple = all(
             subject in matched
@@ -237,16 +257,19 @@ class FileIndex:
         return changed
 
     def _assign_frames(self, changed: set[str]) -> None:
-        frames = {}
+        frames: dict[str, tuple[str, Revision]] = {}
         for subject, one in self.sightings.items():
             last = one.latest[0]
             if last.clip and last.frame is not None:
                 clip, name = self._name_of_clip(last.clip), None
                 if clip:
                     name = frame_name(clip, last.frame)
-                    frames[name], self.current[name] = (clip, one.heads[0]), last
+                    if name not in frames or not last.fingerprint:  # kept pixels come first
+                        frames[name], self.current[name] = (clip, one.heads[0]), last
                 self._place(subject, name, changed)
-        self.frames = frames
+        self.frames, self.frames_of = frames, {}
+        for name, (clip, _) in frames.items():
+            self.frames_of.setdefault(clip, []).append(self.current[name].frame or 0)
 
     def _name_of_clip(self, subject: str) -> str | None:
         one = self.sightings.get(subject)

@@ -80,7 +80,7 @@ class StudyFolder:
         stamps = files.stamps_of(self.folder, known & (stills | clips))
         with store.write_lock:
             with store.lock:
-                self._changed |= stills ^ index.stills
+                self._changed |= (stills ^ index.stills) | (clips ^ index.clips)
                 index.stills, index.clips = stills, clips
                 self._note_touched()
                 subjects = list(store.ledger.by_subject)
@@ -133,7 +133,8 @@ class StudyFolder:
         with self.store.lock:
             changed = self._changed.copy()
             self._changed.clear()
-        return changed - self.index.clips
+        clips = (place[0] for name in changed if (place := self.index.place_in_clip(name)))
+        return changed.union(clips)
 
     def mark_changed(self, name: str | None) -> None:
         if name:

@@ -26,9 +26,11 @@ def first_column(row: Sequence[str], headings: Sequence[str]) -> list[int]:
     return [cells.index(heading) for heading in headings if heading in cells][:1]
 
 
-def images_named(study: Study, listed: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+def images_named(
+    study: Study, listed: Iterable[str], names: Sequence[str]
+) -> tuple[dict[str, str], list[str]]:
     """What the table calls each image, and why other rows are not used. Use forward slashes."""
-    pairing = pair(study.names(), [each + ROW for each in listed], study.folder)
+    pairing = pair(names, [each + ROW for each in listed], study.folder)
     unused = [
         f"{row.removesuffix(ROW)}: {why.replace('mask', 'row')}"
         for row, why in pairing.problems.items()

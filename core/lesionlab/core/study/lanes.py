@@ -12,7 +12,9 @@ from lesionlab.core.study.ledger import Ledger
 from lesionlab.core.study.revisions import Kind, Protocol, Revision, reading_of, value_of
 
 OPEN, FINAL, READER = "", "final", "reader "
-PERSONAL = frozenset([Kind.MASK, Kind.ASIDE, Kind.NOTE, Kind.DRAFT, Kind.SECONDS])
+PERSONAL = frozenset(
+    [Kind.MASK, Kind.ASIDE, Kind.NOTE, Kind.DRAFT, Kind.SECONDS, Kind.TRACK, Kind.RANGE]
+)
 DECIDED = (Progress.ACCEPTED, Progress.NO_LESION)
 
 ByKind = dict[str, list[Revision]]

@@ -55,11 +55,11 @@ def lesions_in(values: Mask, reading: Reading, labels: Labels) -> Lesions | None
 
 
 def _as_values(
-    mask: Mask, lesions: Lesions | None, labels: Labels
+    mask: Mask, lesions: Lesions | None, labels: Labels, *, is_in_clip: bool
 ) -> tuple[Mask, dict[int, str], dict[int, StoredLesion]]:
     """Each lesion gets a value of its own while any is free, those with fields first."""
     ids = labels.ids_in(mask)
-    if lesions is None or is_plain(lesions, mask):
+    if lesions is None or (is_plain(lesions, mask) and not is_in_clip):  # a track needs numbers
         return mask, ids, {}
     values, stored = mask.copy(), {}
     free = [value for value in range(1, 256) if value not in ids]
@@ -160,7 +160,7 @@ class Saving:
         self._lesions: dict[int, StoredLesion] = {}
         if not status.is_open_to_drafts:
             values, self._labels, self._lesions = _as_values(
-                mask, annotation.findings.lesions, labels
+                mask, annotation.findings.lesions, labels, is_in_clip=bool(annotation.source.clip)
             )
             self._data = encode_labels(values)
             if draft and (status.origin == Origin.PERSON or draft.prediction.is_unlikely):

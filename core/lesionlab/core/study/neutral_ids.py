@@ -28,13 +28,15 @@ class NeutralIds:
 
     def patient_of(self, record: ImageRecord) -> str | None:
         """A clip stands in for its patient, by an id that renaming it does not change."""
-        clip = self._study.index.current[record.name].clip if record.clip else None
+        index, clip = self._study.index, record.name if record.is_clip else record.clip
+        seen = index.current.get(record.name)
+        clip = (seen and seen.clip) or (index.subjects[clip][0] if clip else None)
         return self.pseudonym("patient", record.patient or clip)
 
     def write_key(self) -> Path:
         study, rows = self._study, []
         for each in neutral_ids(study):
-            if each.is_lost or study.index.has(each.image):
+            if each.is_lost or study.index.is_listed(each.image):  # a frame has its clip's row
                 record = study.lost_record(each.image) if each.is_lost else study.record(each.image)
                 patient = self.pseudonym("patient", record.patient)
                 if not each.is_lost:

@@ -28,9 +28,9 @@ MIN_PATIENT_FOLDERS = 8  # fewer are more likely classes, such as benign/ and ma
 def import_patients(study: Study, table: Path) -> list[str]:
     """Returns a summary for the user."""
     study.sync()
-    names = study.names()
+    names = study.item_names()
     listed, lines = _read_patients(table)
-    row_of, unused = images_named(study, listed)
+    row_of, unused = images_named(study, listed, names)
     patients = {image: listed[row] for image, row in row_of.items()}
     study.set_patients(patients)
     summary = (

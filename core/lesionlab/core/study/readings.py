@@ -33,7 +33,8 @@ def set_protocol(study: Study, protocol: Protocol) -> None:
         raise LesionLabError(f"Instructions hold at most {MAX_INSTRUCTIONS:,} characters.")
     study = study.answers()
     if protocol.share < 1:
-        records = [each for each in study.records() if each.state != State.EXCLUDED]
+        listed = study.records(study.listed_names())
+        records = [each for each in listed if each.state != State.EXCLUDED]
         before = {each.name for each in records if _is_sampled(study, each.name)}
         random.SystemRandom().shuffle(records)
         records.sort(
@@ -50,7 +51,7 @@ def coverage(study: Study) -> Coverage:
     study, names = study.answers(), reader_names(study)
     sampled = complete = 0
     by_reader: dict[str, int] = {}
-    for name in (images := study.names()):
+    for name in (images := study.listed_names()):
         if lanes := study.facts(name).lanes:
             sampled += lanes.needed > 1
             complete += 1 < lanes.needed <= len(lanes.finished)

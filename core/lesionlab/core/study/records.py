@@ -50,10 +50,16 @@ class ImageRecord(NamedTuple):
     lesion_fields: tuple[Values, ...] = ()  # one for each lesion; none where no lesion has any
     readings: int = 0  # finished ones that are kept apart. A blinded reader is told of none.
     is_waiting: bool = False  # for others: a reader's turn is past, an adjudicator's is to come
+    frames: tuple[int, int] | None = None  # of a clip: those reviewed, and all (0 if not counted)
+    is_in_clip: bool = False  # a frame that is reached only through its clip
 
     @property
     def state(self) -> State:
         return State.CONFLICT if self.is_undecided and not self.status.aside else self.status.state
+
+    @property
+    def is_clip(self) -> bool:
+        return self.frames is not None
 
     @property
     def origin(self) -> Origin | None:
@@ -83,6 +89,11 @@ class ImageRecord(NamedTuple):
         return self.mm_per_pixel[0] if self.mm_per_pixel and self.calibration == RULER else None
 
 
+class SourceClip(NamedTuple):
+    sighting: Sighting
+    subjects: list[str]
+
+
 @dataclass(frozen=True)
 class SourceImage:
     """An image as it was when it was read."""
@@ -91,6 +102,7 @@ class SourceImage:
     picture: Picture
     sighting: Sighting
     subjects: list[str]  # under which it is recorded; the first write adds one if there is none
+    clip: SourceClip | None = None  # that its pixels were decoded from
 
 
 @dataclass
@@ -101,6 +113,7 @@ class Basis:
     signature: object = None
     aside: State | None = None
     fields: Values = field(default_factory=dict)
+    span_id: str | None = None  # the track or range that a frame's mask came from
 
 
 @dataclass(frozen=True)
@@ -113,6 +126,7 @@ class Stored:
     basis: Basis
     threshold: float = DEFAULT_THRESHOLD
     findings: Findings = NO_FINDINGS
+    numbers_near: Sequence[int] | None = None  # in a clip: of the lesions in the frames around
 
     def shown_mask(self) -> Mask | None:
         if self.mask is not None or self.draft is None:

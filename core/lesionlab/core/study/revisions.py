@@ -39,10 +39,13 @@ class Kind:
     SAMPLED = "sampled"
     EXPERIENCE = "experience"
     UNBLINDED = "unblinded"
+    TRACK = "track"  # these three are a clip's; see `spans`
+    RANGE = "range"
+    SCAN = "scan"
 
 
 class Blob(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    """Where a revision's PNG lies in the data file beside its log."""
+    """Where a revision's pixels or outlines lie in the data file beside its log."""
 
     offset: int
     size: int
@@ -65,6 +68,10 @@ class Revision(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     repeats: str = ""  # the earlier revision that it brings back
     twin: str = ""  # equal for copies of one format-1 row in related studies
 
+    @property
+    def time_to_the_second(self) -> str:
+        return self.time[:19] + self.time[-6:] if len(self.time) > 25 else self.time
+
 
 class Change(NamedTuple):
     """A revision on its way into a log, with the bytes of its blob."""
@@ -86,6 +93,8 @@ class Sighting(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     patient: str | None = None
     clip: str | None = None  # a frame has no name, but its clip's subject and its number
     frame: int | None = None
+    fingerprint: str = ""  # of a frame whose pixels are only in its clip
+    length: int = 0  # of that clip
 
 
 class Proposal(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):

@@ -15,7 +15,7 @@ from lesionlab.core.study.revisions import STUDY, Change, Kind, Revision, sighti
 
 COPY_BATCH = 200  # a person's save waits for no more than this many copied revisions
 ELSEWHERE = "elsewhere"
-PEOPLES_WORK = frozenset([Kind.MASK, Kind.ASIDE, Kind.NOTE, Kind.PATIENT, Kind.SCALE])
+PEOPLES_WORK = frozenset([Kind.MASK, Kind.ASIDE, Kind.NOTE, Kind.PATIENT, Kind.SCALE, Kind.RANGE])
 
 
 def is_peoples_work(kind: str) -> bool:

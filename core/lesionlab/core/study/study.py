@@ -1,6 +1,6 @@
 """A folder's images, with their masks, review states and history."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,7 @@ from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.objects import Lesions, numbered
 from lesionlab.core.states import Draft, Origin, Status
 from lesionlab.core.study import facts, files, masks, places
+from lesionlab.core.study.clips import ClipStudy
 from lesionlab.core.study.errors import Conflict, storage_errors
 from lesionlab.core.study.journal import login_name
 from lesionlab.core.study.records import (
@@ -37,11 +38,11 @@ from lesionlab.core.study.revisions import (
     reading_of,
     value_of,
 )
-from lesionlab.core.study.viewing import StudyView
+from lesionlab.core.study.timeline import is_of_span
 from lesionlab.core.system.parallel import map_in_order
 
 
-class Study(StudyView):
+class Study(ClipStudy):
     """Any thread may use it. Records come from memory; whatever has pixels touches the disk."""
 
     def __init__(self, folder: Path, author: str | None = None, *, as_reader: bool = False) -> None:
@@ -51,12 +52,26 @@ class Study(StudyView):
     # Images
 
     def names(self) -> list[str]:
+        """The pictures, and the frames of clips that have been worked on by themselves."""
         with self.store.lock:
-            names = [*self.index.stills, *self.index.frames]
-        return sorted(sorted(names), key=natural_order)
+            return _in_order([*self.index.stills, *self.index.frames])
 
-    def records(self) -> list[ImageRecord]:
-        return [self._record(name) for name in self.names()]
+    def listed_names(self) -> list[str]:
+        """The pictures, and the frames that have been added to the list."""
+        with self.store.lock:
+            index = self.index
+            return _in_order([*index.stills, *filter(index.is_listed, index.frames)])
+
+    def every_name(self) -> list[str]:
+        """With each frame of a clip that has a mask, as far as this viewpoint may know."""
+        return _in_order({*self.listed_names(), *self.masked_frames()})
+
+    def item_names(self) -> list[str]:
+        """What the list shows, where a clip stands for its frames."""
+        return _in_order([*self.listed_names(), *self.clips])
+
+    def records(self, names: Iterable[str] | None = None) -> list[ImageRecord]:
+        return [self._record(name) for name in (self.names() if names is None else names)]
 
     def record(self, name: str) -> ImageRecord:
         if not self.index.has(name):
@@ -66,7 +81,15 @@ class Study(StudyView):
     def missing(self) -> list[str]:
         """The last names of reviewed images whose files have gone or been replaced."""
         with self.store.lock:
-            return [name for name in self.index.lost if name and self.lost_record(name).is_reviewed]
+            return [
+                name
+                for name, subjects in self.index.lost.items()
+                if name
+                and (
+                    self.lost_record(name).is_reviewed
+                    or self._facts(name, subjects).every(Kind.RANGE)
+                )
+            ]
 
     def lost_record(self, name: str) -> ImageRecord:
         """Of an image whose file has gone or been replaced."""
@@ -74,11 +97,14 @@ class Study(StudyView):
             return self._facts(name, self.index.lost.get(name, ())).record(name, {})
 
     def path_of(self, name: str) -> Path:
+        name = self.index.item_of(name)
         if frame := self.index.frames.get(name):
             return self.store.frame_path(self.index.current[name].content or "", frame[1].id)
         return self.folder / name
 
     def read_source(self, name: str, min_side: int | None = None) -> SourceImage:
+        if frame := self._frame_source(name):
+            return frame
         path = self.path_of(name)
         data, sighting = files.read_with_sighting(path, name)
         picture = decode_picture(path, data, min_side).with_view_from(self.settings.views)
@@ -110,7 +136,7 @@ class Study(StudyView):
         return found
 
     def add_frame(self, clip: str, index: int, picture: Picture) -> None:
-        """Keeps the very pixels, so that no decoder can later hand the mask another frame."""
+        """Makes it an item of the list. Its pixels are kept, so it opens at once."""
         data = encode(picture.pixels, ".png")
         with self.store.write_lock, storage_errors():
             self.refresh()
@@ -119,7 +145,7 @@ class Study(StudyView):
                 raise LesionLabError(f"{clip} cannot be opened.")
             self.index.clips.add(clip)
             self.notice(seen)
-            if frame_name(clip, index) in self.index.frames:
+            if self.index.is_listed(frame_name(clip, index)):
                 return
             subjects = self.index.showing(clip, seen)
             changes = self._registering(subjects, seen)
@@ -138,10 +164,13 @@ class Study(StudyView):
 
     def stored(self, source: SourceImage) -> Stored:
         image, settings = self._facts_of(source), self.settings
-        return masks.read_stored(self.store, settings.labels, image, source, settings.views)
+        own = masks.read_stored(self.store, settings.labels, image, source, settings.views)
+        return self._as_in_clip(source, own)
 
     def labels_of(self, record: ImageRecord) -> set[int]:
         """The values in its mask, without reading that. A draft has the first label."""
+        if part := self.part_of(record.name):
+            return self.settings.labels.values_of(part.span.labels.values())
         reading = reading_of(self._revision(record.mask_id).value) if record.mask_id else None
         if reading is None or reading.origin is None:
             return {1}
@@ -149,6 +178,8 @@ class Study(StudyView):
 
     def size_of(self, record: ImageRecord) -> tuple[int, int]:
         """Taken from its mask where that is sure, which spares reading its file."""
+        if part := self.part_of(record.name):
+            return part.span.size
         if record.mask_id and self._revision(record.mask_id).blob:
             with open_still(self.store.read_blob(record.mask_id)) as mask:
                 if self.index.current[record.name].orientation == 1:
@@ -174,6 +205,9 @@ class Study(StudyView):
             )
         if known and known.content not in (None, source.sighting.content):
             return False
+        span_id = part.revision.id if (part := self.part_of(source.name)) else None
+        if span_id != basis.span_id and (span_id or not basis.mask_ids):
+            return False
         if now.fields != basis.fields:
             return False
         if basis.mask_ids:
@@ -181,12 +215,14 @@ class Study(StudyView):
         return (now.aside, now.signature) == (basis.aside, None)
 
     def save_draft(self, source: SourceImage, draft: Draft) -> None:
-        """Does nothing where a person or an import has saved a mask."""
+        """Does nothing where a person or an import has saved a mask, or in a clip."""
+        if source.clip:  # a frame's draft is saved only with a person's work on it
+            return
         with self.store.write_lock:
             self.refresh(source.name)
             image = self._facts_of(source)
             if not any(each.blob for each in image.heads(Kind.MASK)):
-                changes = self._registering(source.subjects, source.sighting)
+                changes = self._registering_source(source)
                 changes += masks.draft_changes(image, source, draft, self.author, as_latest=True)[1]
                 self._write(image.stamped(changes))
 
@@ -202,7 +238,7 @@ class Study(StudyView):
                     f"{source.name} has been changed by {rivals[0].author or 'someone else'}, "
                     "and that work is kept. Look at the image again before you replace it."
                 )
-            changes = self._registering(source.subjects, source.sighting)
+            changes = self._registering_source(source)
             with self.store.lock:
                 changes += map(Change, self.settings.labels.unrecorded(self.author))
             changes += saving.changes(image, self.author)
@@ -233,7 +269,7 @@ class Study(StudyView):
                     replace(saving.annotation, basis=basis, findings=findings),
                     self._facts_of(source),
                 )
-                changes += self._registering(source.subjects, source.sighting)
+                changes += self._registering_source(source)
                 changes += saving.changes(image, self.author)
             if changes:
                 with self.store.lock:
@@ -246,14 +282,24 @@ class Study(StudyView):
         with self.store.lock:
             earlier = self._facts(name, self.index.lost.get(name, ()) if with_earlier_files else ())
             own = self.facts(name).history()
+            if place := self.index.place_in_clip(name):
+                own += [
+                    each.version_at(place[1])
+                    for each in self.timeline(place[0]).ranges_at(place[1])
+                ]
+                own.sort(key=lambda each: each.created)
             return [each._replace(of_earlier_file=True) for each in earlier.history()] + own
 
     def version_mask(self, version_id: str) -> Mask:
         """Turned as its image is now."""
+        if is_of_span(version_id):
+            return self._spanned_version(version_id)[0]
         values, reading = self._version_values(version_id)
         return self.settings.labels.translated(values, reading.labels)
 
     def version_with_lesions(self, version_id: str) -> tuple[Mask, Lesions]:
+        if is_of_span(version_id):
+            return self._spanned_version(version_id)
         (values, reading), labels = self._version_values(version_id), self.settings.labels
         mask = labels.translated(values, reading.labels)
         return mask, masks.lesions_in(values, reading, labels) or numbered(mask)
@@ -323,3 +369,7 @@ class Study(StudyView):
         return Choice(
             revision.id, original.author, original.time, value, bool(revision.blob), of_lesions
         )
+
+
+def _in_order(names: Iterable[str]) -> list[str]:
+    return sorted(sorted(names), key=natural_order)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.atomic import replacing
+from lesionlab.core.io.names import frame_name
 from lesionlab.core.study import backups, erasing, format1, merging, places
 from lesionlab.core.study.errors import DamagedStudyError, storage_errors
 from lesionlab.core.study.facts import ImageFacts
@@ -41,8 +42,17 @@ class NeutralId(NamedTuple):
 def back_up(study: Study, reason: str = "") -> None:
     if reason:
         study.store.bring_home()
-    backups.back_up(
-        study.store, lambda: sum(each.is_reviewed for each in study.answers().records()), reason
+    backups.back_up(study.store, lambda: _count_reviewed(study.answers()), reason)
+
+
+def _count_reviewed(study: Study) -> int:
+    """Each frame of a clip counts."""
+    items = study.records(study.item_names())
+    return sum(
+        each.frames[0]
+        if each.frames
+        else each.is_reviewed and not study.index.place_in_clip(each.name)
+        for each in items
     )
 
 
@@ -73,7 +83,11 @@ def merge(study: Study, theirs: Store) -> Merged:
     gained, without_file = merging.merge_copy(study.store, study.index, theirs)
     study.sync()
     images = {study.index.names[each] for each in gained if each in study.index.names}
-    return Merged(len(images), sum(bool(each.conflicts) for each in study.records()), without_file)
+    return Merged(
+        len(images),
+        sum(bool(each.conflicts) for each in study.records(study.item_names())),
+        without_file,
+    )
 
 
 def erase(
@@ -93,10 +107,17 @@ def erase(
                 paths = {each.as_posix() for each in (Path(name), *Path(name).parents[:-1])}
                 if paths & wanted or of & set(patients) or (missing and is_lost):
                     chosen |= dict.fromkeys(subjects, name)
+                if of & set(patients):  # the rest of a frame's clip is that patient's too
+                    whole = [each.clip for each in sightings if each.clip]
+                    chosen |= dict.fromkeys(whole, name.rpartition("/")[0])
         clips = {key: one.latest[0].clip for key, one in index.sightings.items()}
-    # A clip's name is a trace too, once none of its frames is left.
+        for frame, clip in clips.items():
+            if clip in chosen:
+                chosen.setdefault(frame, index.names.get(frame, chosen[clip]))
+        with_ranges = {each.subject for each in store.ledger.of(clips, Kind.RANGE)}
+    # A clip's name is a trace too, once nothing of its frames is left.
     emptied = {clips[each] for each in chosen} - {clips[each] for each in clips.keys() - chosen}
-    erased = {*chosen, *filter(None, emptied)}
+    erased = {*chosen, *filter(None, emptied - with_ranges)}
     if not erased:
         raise LesionLabError("The study holds nothing on that image or patient.")
     refused = erasing.erase(store, erased, study.author)
@@ -106,7 +127,7 @@ def erase(
         else:
             refused += bool(erased & relative.store.ledger.by_subject.keys())
     study.scan()
-    with_frames = set(clips.values())
+    with_frames = set(clips.values()) - with_ranges
     return Erased(sorted({chosen[each] for each in chosen.keys() - with_frames}), refused)
 
 
@@ -126,8 +147,16 @@ def neutral_ids(study: Study) -> list[NeutralId]:
             ids = [f"{number:06d}" for number in sorted(own) if uses[number] == 1]
             ids += [as_digits(each.subject, NEUTRAL_DIGITS) for each in sightings]
             is_lost = place >= len(index.subjects)
-            found += [NeutralId(f"image_{each}.png", name, is_lost) for each in dict.fromkeys(ids)]
-    return found
+            pattern = "video_{}" if name in index.clips else "image_{}.png"
+            found += [NeutralId(pattern.format(each), name, is_lost) for each in dict.fromkeys(ids)]
+        videos = {each.image: each.name for each in reversed(found) if not each.is_lost}
+        in_clips = {name: index.place_in_clip(name) for name in study.every_name()}
+        frames = [
+            NeutralId(frame_name(videos[place[0]], place[1]), name, False)
+            for name, place in in_clips.items()
+            if place and not index.is_listed(name)
+        ]
+    return frames + [each for each in found if each.is_lost or index.is_listed(each.image)]
 
 
 def neutral_names(study: Study) -> dict[str, str]:

@@ -5,6 +5,8 @@ from copy import copy
 from pathlib import Path
 from typing import Self
 
+from msgspec.structs import replace
+
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.fields import Values
 from lesionlab.core.states import Progress, State
@@ -54,7 +56,7 @@ class StudyView(StudyFolder):
         self._written = set()
         if self.settings.protocols:
             with self.store.lock:
-                self._changed.update(self.index.subjects, self.index.stills)
+                self._changed.update(self.index.subjects, self.index.stills, self.index.clips)
 
     def answers(self) -> Self:
         """The same open study, showing its final answers."""
@@ -80,20 +82,23 @@ class StudyView(StudyFolder):
     # Facts about images
 
     def set_note(self, name: str, note: str, seen: str = "") -> None:
-        self._set_fact(name, Kind.NOTE, note, seen)
+        self._set_fact(self.index.item_of(name), Kind.NOTE, note, seen)
 
     def set_scale(self, name: str, mm_per_pixel: float | None, seen: float | None = None) -> None:
         self._set_fact(name, Kind.SCALE, mm_per_pixel, seen)
 
     def set_aside(self, name: str, aside: State | None, seen: State | None = None) -> None:
-        self._set_fact(name, Kind.ASIDE, aside, seen)
+        self._set_fact(self.index.item_of(name), Kind.ASIDE, aside, seen)
 
     def add_time(self, source: SourceImage, seconds: float) -> None:
+        """The time on a frame that nobody has worked on by itself is its clip's."""
+        if (clip := source.clip) and source.name not in self.index.subjects:
+            source = SourceImage(clip.sighting.name, source.picture, *clip)
         with self.store.write_lock:
             if self.store.ledger.erased.intersection(source.subjects):
                 return
             image = self._facts_of(source)
-            changes = self._registering(source.subjects, source.sighting)
+            changes = self._registering_source(source)
             revision = new_revision(
                 source.subjects[0], Kind.SECONDS, round(seconds, 3), self.author
             )
@@ -112,6 +117,8 @@ class StudyView(StudyFolder):
         )
 
     def set_splits(self, by_image: Mapping[str, str]) -> None:
+        by_image = {self.index.item_of(name): split for name, split in by_image.items()}
+
         def revisions(name: str, image: ImageFacts) -> list[Revision]:
             if {TRAINING, by_image[name]} & set(map(value_of, image.every(Kind.SPLIT))):
                 return []
@@ -184,6 +191,17 @@ class StudyView(StudyFolder):
             subjects = {*source.subjects, *self.index.showing(source.name, source.sighting)}
             source.subjects[:] = sorted(subjects - self.store.ledger.erased)
             return self._facts(source.name, source.subjects)
+
+    def _registering_source(self, source: SourceImage) -> list[Change]:
+        seen = source.sighting
+        if seen.frame is not None and source.subjects:
+            return []
+        if source.clip is None:
+            return self._registering(source.subjects, seen)
+        clip, subjects = source.clip
+        subjects[:] = self.index.showing(clip.name, clip)
+        changes = self._registering(subjects, clip)
+        return changes + self._registering(source.subjects, replace(seen, clip=subjects[0]))
 
     def _registering(self, subjects: list[str], seen: Sighting) -> list[Change]:
         """Makes sure that there is a subject, and that it knows these very bytes."""

@@ -39,9 +39,15 @@ class ExportDialog(Dialog):
         self.risks.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.risks.setMinimumHeight(6 * self.fontMetrics().lineSpacing())
         tally = session.listing.tally
+        counts = f"{tally['reviewed']} images are reviewed; {tally['to do']} are not."
+        if tally["videos"]:
+            counts = (
+                f"{tally['masks']:,} images and video frames are reviewed; "
+                f"{tally['to do']:,} images or videos are not finished."
+            )
         self.setLayout(
             column(
-                text_label(f"{tally['reviewed']} images are reviewed; {tally['to do']} are not."),
+                text_label(counts),
                 *(self.format, self.whose, self.unreviewed, self.with_images, self.anonymous),
                 row(button("Black out patient text…", self._black_out), None),
                 text_label("What can still identify a patient", bold=True),

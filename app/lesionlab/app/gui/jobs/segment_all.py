@@ -37,6 +37,7 @@ class SegmentAll(QObject):
             each
             for each in records
             if each.status.is_open_to_drafts
+            and not each.is_clip
             and (again or each.draft_model_id != model_id)
             and self._review.may_draft(each, self._inference.model)
         ]

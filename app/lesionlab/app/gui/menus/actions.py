@@ -1,10 +1,11 @@
 """Every command of the window. Menus, toolbar and shortcut sheet are made from this table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from lesionlab.app.gui.canvas.rendering import Layer
+from lesionlab.app.gui.clip.player import Player
 from lesionlab.app.gui.menus import commands, study_commands
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.appearance import THEMES, apply_theme
@@ -61,6 +62,32 @@ def _is_unblinded(session: Session) -> bool:
     return session.is_adjudicating and session.review.setup.protocol.is_blinded
 
 
+def _in_clip(*actions: Action | None) -> list[Action | WindowAction | Submenu | None]:
+    def in_clip(action: Action) -> Action:
+        return replace(action, is_offered=lambda s: bool(s.clip) and action.is_offered(s))
+
+    return [each and in_clip(each) for each in actions]
+
+
+def _for_everyone(action: Action) -> Action:
+    """The frames that a blinded reader chose would show the others where to look."""
+    return replace(action, is_offered=lambda session: not session.review.is_blinded)
+
+
+def _jumps(
+    name: str, what: str, modifier: str, targets: Callable[[Player], Sequence[int]]
+) -> list[Action]:
+    def jump(title: str, key: str, direction: int) -> Action:
+        return Action(
+            f"{title.lower()}_{name}",
+            f"{title} {what}",
+            lambda w: w.player.jump(targets(w.player), direction, what),
+            modifier + key,
+        )
+
+    return [jump("Next", "PgDown", 1), jump("Previous", "PgUp", -1)]
+
+
 def _tool(tool: str, text: str, keys: str, icon: str) -> Action:
     action = Action(tool, text, lambda w: w.editor.use_tool(tool), keys, icon)
     return replace(action, is_offered=_gets_help) if tool == "smart_click" else action
@@ -91,7 +118,6 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
         WindowAction("open", "Open a folder…", lambda window: window.welcome.browse(), "Ctrl+O"),
         Action("import_masks", "Import masks…", commands.import_masks, "Ctrl+I"),
         Action("import_patients", "Import patient table…", commands.import_patients),
-        Action("add_frames", "Add frames from a video…", commands.add_frames),
         Action("export", "Export…", commands.export, "Ctrl+E", "export", in_grid=True),
         WindowAction(
             "restore", "Restore a backup…", lambda window: window.restore_here(), needs_folder=True
@@ -123,7 +149,7 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
         Action(
             "take_candidate", "Take the dashed outline", lambda w: w.editor.take_candidate(), "Y"
         ),
-        Action("cancel_drawing", "Cancel drawing", lambda w: w.editor.escape(), "Esc"),
+        Action("cancel_drawing", "Cancel drawing", Workspace.escape, "Esc"),
         None,
         Action("fill_holes", "Fill holes", lambda w: w.editor.reshape(shaping.fill_holes), "I"),
         Action("smooth", "Smooth", lambda w: w.editor.reshape(shaping.smooth), "M"),
@@ -202,6 +228,46 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
         ),
         Action("search", "Search", lambda w: w.images.search.setFocus(), "/", in_grid=True),
     ],
+    "Vi&deo": _in_clip(
+        Action("play", "Play or pause", lambda w: w.player.toggle(), "Shift+Space"),
+        Action("next_frame", "Next frame", lambda w: w.player.step(1), icon="step-forward"),
+        Action(
+            "previous_frame", "Previous frame", lambda w: w.player.step(-1), icon="step-backward"
+        ),
+        Action("skip_on", "A second on", lambda w: w.player.skip(1), "Shift+Right", repeats=True),
+        Action(
+            "skip_back", "A second back", lambda w: w.player.skip(-1), "Shift+Left", repeats=True
+        ),
+        None,
+        *_jumps("seen", "lesion that the model sees", "", Player.lesion_frames),
+        *_jumps("unsure", "unsure frame", "Shift+", Player.unsure_frames),
+        *_jumps("reviewed", "reviewed frame", "Ctrl+", Player.reviewed_frames),
+        *_jumps("gap", "unreviewed stretch", "Ctrl+Shift+", Player.unreviewed_frames),
+        None,
+        Action("track", "Track from this frame", lambda w: w.player.track(), "Shift+T"),
+        Action("renumber", "Change this lesion's number…", lambda w: w.editor.renumber_lesion()),
+        None,
+        Action("range_start", "Start the range here", lambda w: w.player.mark_start(), "Shift+I"),
+        Action("range_end", "End the range here", lambda w: w.player.mark_end(), "Shift+O"),
+        Action(
+            "accept_range",
+            "Accept range",
+            lambda w: w.player.accept_range(),
+            "Shift+Return Shift+Enter",
+            "check-all",
+        ),
+        Action(
+            "no_lesion_range",
+            "No lesion in range",
+            lambda w: w.player.mark_no_lesion(),
+            "Shift+N",
+            "minus-circle-multiple-outline",
+        ),
+        Action("reopen_range", "Reopen range", lambda w: w.player.reopen_range(), "Shift+R"),
+        None,
+        _for_everyone(Action("add_frame", "Add this frame to the list", commands.add_frame)),
+        _for_everyone(Action("pick_frames", "Pick frames for the list…", commands.pick_frames)),
+    ),
     "&View": [
         Action("grid", "Grid", Workspace.toggle_grid, "G", "view-grid-outline", in_grid=True),
         Action("fit", "Fit to window", lambda w: w.canvas.fit(), "Ctrl+F", "fit-to-screen-outline"),
@@ -294,6 +360,8 @@ OTHER_KEYS = {
     "Zoom at the pointer": "wheel",
     "Remove instead of add": "right button or Alt",
     "Next or previous image": "arrow keys",
+    "In a video: next or previous frame": "right and left arrows",
+    "In a video: play or pause": "tap Space",
     "Label this lesion": f"1 to {LABEL_KEYS}",
     "Choose a lesion": "Ctrl and click",
     "Adjudicating: take a reading": f"1 to {LABEL_KEYS}",

@@ -2,7 +2,6 @@
 
 from PySide6.QtWidgets import QWidget
 
-from lesionlab.app.gui.style.widgets import tell
 from lesionlab.app.gui.workspace import Workspace
 
 
@@ -24,16 +23,21 @@ def export(workspace: Workspace) -> None:
     ExportDialog(workspace.session, workspace).open()
 
 
-def add_frames(workspace: Workspace) -> None:
-    from lesionlab.app.gui.dialogs.video import VideoDialog
+def pick_frames(workspace: Workspace) -> None:
+    from lesionlab.app.gui.dialogs.video import PickFramesDialog
 
-    if clips := workspace.session.review.clips:
-        VideoDialog(workspace.session, workspace.assistant, clips, workspace).open()
-    else:
-        tell(
-            workspace,
-            "There is no video in this folder. Put one in it, or open the video's folder.",
-        )
+    workspace.player.pause()
+    if clip := workspace.player.clip:
+        PickFramesDialog(workspace.session, clip, workspace).open()
+
+
+def add_frame(workspace: Workspace) -> None:
+    from lesionlab.app.gui.dialogs.video import add_to_list
+
+    workspace.player.pause()
+    if clip := workspace.player.clip:
+        number = workspace.player.number
+        add_to_list(workspace.session, clip, lambda *_: [number], workspace)
 
 
 def draw_view(workspace: Workspace) -> None:

@@ -11,6 +11,7 @@ from lesionlab.app.gui.editor import Editor
 from lesionlab.app.gui.style.widgets import button, column, named, tab_focused, text_label
 from lesionlab.core.masks.arrays import Mask
 from lesionlab.core.masks.objects import Lesions
+from lesionlab.core.states import Origin
 from lesionlab.core.study.records import Version
 
 
@@ -53,7 +54,8 @@ class HistoryPanel(QWidget):
             for each in versions:
                 when = datetime.fromisoformat(each.created).astimezone()
                 earlier = " (on the earlier file)" if each.of_earlier_file else ""
-                self.list.addItem(f"{when:%d %b %H:%M}  {each.state}, {each.reviewer}{earlier}")
+                state = f"{each.state} as tracked" if each.origin == Origin.TRACKED else each.state
+                self.list.addItem(f"{when:%d %b %H:%M}  {state}, {each.reviewer}{earlier}")
             self._follow_preview()
 
     def _choose(self, place: int) -> None:

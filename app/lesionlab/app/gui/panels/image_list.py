@@ -105,7 +105,7 @@ class ImageList(QWidget):
             Arrangement(self.filter.currentText(), self.search.text(), doubtful_first, self._first)
         )
         if (
-            self._listing.row_of(self._session.current_name) is None
+            self._listing.row_of(self._session.item_name) is None
             or self.sender() is self.doubtful_first
         ):
             self._session.go_to(self._listing.beside(None, 0))
@@ -116,7 +116,7 @@ class ImageList(QWidget):
             self._session.go_to(self._listing.at(index.row()))
 
     def _follow(self) -> None:
-        if (row := self._listing.row_of(self._session.current_name)) is not None:
+        if (row := self._listing.row_of(self._session.item_name)) is not None:
             self._is_following = True
             self.view.setCurrentIndex(self._listing.index(row, 0))
             self._is_following = False

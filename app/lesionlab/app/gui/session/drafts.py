@@ -64,6 +64,8 @@ class Drafts(QObject):
         self._asked = []
         for image in filter(None, map(session.cache.get, session.nearby())):
             is_outdated = image.learner is not self.learner and self._may_redraft(image)
+            if image.source.clip and image is not session.image:
+                continue  # tracking and playing need the processor more than a frame's neighbours
             if not self.is_allowed(image.name):
                 image.offered_by = model_id
             elif image.offered_by != model_id or is_outdated:
@@ -78,8 +80,10 @@ class Drafts(QObject):
         self._pause.start()
 
     def is_allowed(self, name: str) -> bool:
-        record = self._session.listing.get(name)
-        return record is not None and self._session.review.may_draft(record, self._inference.model)
+        record = self._session.record_of(name)
+        if record is None or record.origin == Origin.TRACKED:
+            return False
+        return self._session.review.may_draft(record, self._inference.model)
 
     def learn(self) -> None:
         """One decision at a time, so that the image on screen never waits for more than one."""

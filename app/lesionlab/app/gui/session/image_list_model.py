@@ -154,7 +154,13 @@ class ImageListModel(QAbstractTableModel):
         if index.column() == PERSON_COLUMN:
             return self._person_data(record, role)
         if role == Qt.ItemDataRole.DisplayRole:
-            return record.name
+            return record.name + _progress(record)
+        if (
+            role == Qt.ItemDataRole.DecorationRole
+            and record.is_clip
+            and shown_state(record) == State.UNSEEN
+        ):
+            return icon("filmstrip", GREY)
         if role == Qt.ItemDataRole.DecorationRole:
             return (
                 icon("timer-sand", GREY) if record.is_waiting else state_icon(shown_state(record))
@@ -188,6 +194,10 @@ class ImageListModel(QAbstractTableModel):
         state, aside = record.state, record.status.aside
         undone = "waiting" if record.is_waiting else "to do"
         self.tally[aside or ("reviewed" if state in REVIEWED else undone)] += sign
+        if not aside:
+            self.tally["masks"] += sign * (record.frames[0] if record.frames else state in REVIEWED)
+        if record.is_clip:
+            self.tally["videos"] += sign
         if record.readings > 1:
             self.tally["read twice"] += sign
         if sign > 0 and record.is_to_do:
@@ -198,9 +208,14 @@ class ImageListModel(QAbstractTableModel):
             self.tally["by others"] += sign
         if record.conflicts:
             self.tally["conflicts"] += sign
-        if record.seconds_spent and state in REVIEWED:
+        if record.seconds_spent and state in REVIEWED and not record.is_clip:
             self.tally["timed"] += sign
             self.tally["milliseconds"] += sign * round(1000 * record.seconds_spent)
+
+
+def _progress(record: ImageRecord) -> str:
+    reviewed, length = record.frames or (0, 0)
+    return f"  ({max(1, 100 * reviewed // length)}%)" if 0 < reviewed < length else ""
 
 
 def _describe(record: ImageRecord) -> str:
@@ -208,4 +223,6 @@ def _describe(record: ImageRecord) -> str:
         return "nothing for you to do at present"
     is_import = (record.state, record.origin) == (State.DRAFT, Origin.IMPORTED)
     state = "imported" if is_import and not record.conflicts else shown_state(record)
+    if record.frames and record.frames[0]:
+        state += f": {record.frames[0]:,} of {record.frames[1]:,} frames reviewed"
     return f"{state}, {record.reviewer}" if record.reviewer else state

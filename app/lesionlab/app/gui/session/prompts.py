@@ -3,6 +3,7 @@
 An answer is used only if its image and mask are still what was asked about.
 """
 
+import threading
 from collections import deque
 from collections.abc import Callable
 from functools import partial
@@ -29,8 +30,9 @@ class Prompts(QObject):
         super().__init__(session)
         self._session, self._model = session, model
         self._worker = WorkerThread(self)
-        self._prompter: Prompter | None = None  # these two belong to the worker
-        self._scene: tuple[object, Scene, bool] | None = None
+        self._prompter: Prompter | None = None
+        self._starting = threading.Lock()
+        self._scene: tuple[object, Scene, bool] | None = None  # it belongs to the worker
         self._waiting: deque[Prompt] = deque()  # the first is being answered
         self._clicks: list[Click] = []
         self._epoch = 0  # goes up whenever the mask on screen changes other than by a prompt
@@ -48,7 +50,7 @@ class Prompts(QObject):
 
     def prepare(self) -> None:
         """So that the first click does not wait for the network to load."""
-        self._worker.submit(self._started, key="prepare")
+        self._worker.submit(self.prompter, key="prepare")
 
     def ask(self, prompt: Click | Box, label: int, visible: Box | None) -> None:
         if not self._session.gets_help:
@@ -109,9 +111,11 @@ class Prompts(QObject):
 
     # On the worker's thread
 
-    def _started(self) -> Prompter:
-        self._prompter = self._prompter or Prompter.start()
-        return self._prompter
+    def prompter(self) -> Prompter:
+        """Tracking's thread shares it."""
+        with self._starting:
+            self._prompter = self._prompter or Prompter.start()
+            return self._prompter
 
     def _answer(
         self,
@@ -128,7 +132,7 @@ class Prompts(QObject):
         draft = image.document.draft
         drafted = draft.prediction if draft else None
         if isinstance(gesture, Box):
-            return self._started().box(scene, mask, gesture, label, drafted)
+            return self.prompter().box(scene, mask, gesture, label, drafted)
         is_own = draft is not None and draft.model_id == model.manifest.id
         guide = drafted if is_guide and is_own else None
-        return self._started().click(scene, mask, [*clicks, gesture], label, visible, guide)
+        return self.prompter().click(scene, mask, [*clicks, gesture], label, visible, guide)

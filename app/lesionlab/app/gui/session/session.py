@@ -9,9 +9,11 @@ from PySide6.QtCore import QEventLoop, QObject, Qt, Signal
 from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.session.image_cache import ImageCache
 from lesionlab.app.gui.session.image_list_model import ImageListModel
+from lesionlab.app.gui.session.list_updates import ListUpdates
 from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.core.editing.document import Document, MissingFieldError
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.io.names import frame_name
 from lesionlab.core.review import events
 from lesionlab.core.review.review import Review, ScaleChange
 from lesionlab.core.states import State
@@ -19,8 +21,8 @@ from lesionlab.core.study.records import Choice, ImageRecord
 
 MAX_PAUSE_SECONDS = 60  # a longer pause is a break, not time spent on the image
 NOTICING_SECONDS = 2.0  # a key that comes sooner after a colleague's mask was meant for the last
-MAX_UPDATES = 500  # more records than this are read again on the worker
 UPCOMING = 2
+MIN_FRAME_SECONDS = 1.0
 
 
 class Session(QObject):
@@ -32,6 +34,8 @@ class Session(QObject):
     labels_changed = Signal()
     fields_changed = Signal()
     field_missing = Signal(object, object)  # a required one, and its lesion's number
+    frame_decided = Signal()  # the current one, in a clip
+    changing_viewpoint = Signal()
     viewpoint_changed = Signal()  # the protocol, or whose work may be seen
     saving_changed = Signal()
     colleagues_changed = Signal()
@@ -49,6 +53,12 @@ class Session(QObject):
         self.listing, self.worker = ImageListModel(review, records), WorkerThread(self)
         self.cache = ImageCache(review, self.worker, self)
         self.current_name: str | None = None
+        self.clip: str | None = None  # if the current image is a frame that was reached through it
+        self.is_held = False  # the clip is playing, so no frame can be changed
+        self._frames: dict[str | None, int] = {}  # where each clip stands
+        # The clip's player supplies these two.
+        self.likely_frames: Callable[[], list[int]] = list
+        self.undo_range: Callable[[], bool] = bool
         self.problem: str | None = None  # why the current image cannot be shown
         self._steps_here = 0  # undoable steps since arriving
         self._trail: list[tuple[str, int]] = []  # images that decisions left, and their steps
@@ -57,21 +67,39 @@ class Session(QObject):
         self._undo_on_arrival = self._is_closed = False
         self._seconds, self._last_activity = 0.0, time.monotonic()
         self._replaced_at: float | None = None
-        self._changed_while_reading: list[set[str]] = []  # one for each reading of the list
+        self._updates = ListUpdates(review, self.listing, self.worker, self)
         self._occupied: set[str | None] = set()
         self._viewpoint = review.viewpoint
         self.cache.loaded.connect(self._loaded)
         self.cache.failed.connect(self._failed)
+        self._updates.replaced.connect(self._list_replaced)
+        self._updates.failed.connect(self.message)
         self._event_came.connect(self._handle, Qt.ConnectionType.QueuedConnection)
         review.run_in_background(self._event_came.emit)
 
     @property
     def image(self) -> OpenImage | None:
-        return self.cache.get(self.current_name)
+        return None if self.is_held else self.cache.get(self.current_name)
 
     @property
     def record(self) -> ImageRecord | None:
-        return self.listing.get(self.current_name)
+        return self.record_of(self.current_name)
+
+    @property
+    def item_name(self) -> str | None:
+        """What is current in the list: the image, or its clip."""
+        return self.clip or self.current_name
+
+    @property
+    def item(self) -> ImageRecord | None:
+        return self.listing.get(self.item_name)
+
+    @property
+    def frame(self) -> int:
+        return self._frames.get(self.clip, 0)
+
+    def record_of(self, name: str | None) -> ImageRecord | None:
+        return self.listing.get(name) or (self.review.record(name) if name and self.clip else None)
 
     @property
     def mm_per_pixel(self) -> tuple[float, float] | None:
@@ -110,15 +138,18 @@ class Session(QObject):
         return self.flush()
 
     def follow_viewpoint(self) -> None:
+        self.changing_viewpoint.emit()
         self.forget_images()
         self.cache.forget_histories()
-        self.listing.replace([ImageRecord(each.name) for each in self.listing.records()])
+        records = self.listing.records()
+        self.listing.replace([ImageRecord(e.name, frames=e.frames and (0, 0)) for e in records])
         self._viewpoint = self.review.viewpoint
         self.viewpoint_changed.emit()
         self.reload()
 
     def _change_viewpoint(self, change: Callable[[], object]) -> bool:
         if is_saved := self.put_images_away():
+            self.changing_viewpoint.emit()
             change()
             self.follow_viewpoint()
         return is_saved
@@ -126,36 +157,52 @@ class Session(QObject):
     # Moving
 
     def go_to(self, record: ImageRecord | None) -> None:
-        if record and record.name != self.current_name:
+        if record and record.name != self.item_name:
             self._trail.clear()
             self._show(record)
 
     def step(self, offset: int) -> None:
-        self.go_to(self.listing.beside(self.current_name, offset))
+        self.go_to(self.listing.beside(self.item_name, offset))
+
+    def show_frame(self, number: int) -> None:
+        if self.clip and not (self.image and number == self.frame):
+            self._show(self.item, number)
+
+    def hold_frame(self) -> None:
+        """Until the next frame or image is shown."""
+        self._leave()
+        self.is_held = True
+        self.shown.emit()
+
+    def fail_clip(self, name: str, cause: str) -> None:
+        if name == self.clip and self.current_name:
+            self._failed(self.current_name, cause)
 
     def go_to_next_to_do(self) -> None:
         self.go_to(self._next_to_do())
 
     def following_name(self) -> str | None:
         """Where a decision would lead."""
-        return next((record.name for record in self._upcoming(1)), None)
+        return None if self.clip else next((record.name for record in self._upcoming(1)), None)
 
     def nearby(self) -> list[str]:
         """The current image, then those most likely to be wanted next."""
+        if self.clip:
+            return list(dict.fromkeys(frame_name(self.clip, n) for n in self.likely_frames()))
         beside = (self.listing.beside(self.current_name, offset) for offset in (1, -1, 2))
         likely = [self.record, *self._upcoming(1), *beside]
-        return list(dict.fromkeys(record.name for record in likely if record))
+        return list(dict.fromkeys(each.name for each in likely if each and not each.is_clip))
 
     def reload(self, done: Callable[[], object] = lambda: None) -> None:
         """After this user has changed many images at once."""
 
         def show() -> None:
             self.labels_changed.emit()
-            self._show(self.record or self.listing.beside(None, 0))
+            self._show(self.item or self.listing.beside(None, 0))
             done()
 
         self.forget_images()
-        self._read_list(show)
+        self._updates.read_all(show)
 
     def forget_images(self) -> None:
         self._leave()
@@ -169,29 +216,36 @@ class Session(QObject):
         self.worker.stop()
         self.review.close()
 
-    def _show(self, record: ImageRecord | None) -> None:
+    def _show(self, record: ImageRecord | None, frame: int | None = None) -> None:
         self._leave()
         self._steps_here, self._scalings, self._replaced_at = 0, [], None
-        self.current_name = record.name if record else None
+        self.current_name, self.is_held = record.name if record else None, False
+        self.clip = record.name if record and record.is_clip else None
+        if self.clip:
+            self._frames[self.clip] = self.frame if frame is None else frame
+            self.current_name = frame_name(self.clip, self.frame)
         self.problem, self._undo_on_arrival = None, False
         self._look_ahead()
         self.shown.emit()
 
     def _look_ahead(self) -> None:
         self.cache.keep(self.nearby())
-        if self.current_name:
-            self.review.move_to(self.current_name, [each.name for each in self._upcoming(UPCOMING)])
+        if self.item_name:
+            self.review.move_to(self.item_name, [each.name for each in self._upcoming(UPCOMING)])
 
     def _leave(self) -> None:
         self.leaving.emit()
         self.note_activity()
         if image := self.image:
             image.has_been_painted = False
+            if self.clip and self._seconds < MIN_FRAME_SECONDS:
+                return  # it counts for a later frame, so that a held key writes little
             self.review.add_time(image.working, self._seconds)
-        self._seconds = 0.0
+        if not self.is_held:
+            self._seconds = 0.0
 
     def _upcoming(self, count: int) -> list[ImageRecord]:
-        return self.review.next_to_do(self.listing.to_do_after(self.current_name), count)
+        return self.review.next_to_do(self.listing.to_do_after(self.item_name), count)
 
     def _next_to_do(self) -> ImageRecord | None:
         upcoming = self._upcoming(1)
@@ -200,7 +254,7 @@ class Session(QObject):
         return upcoming[0] if upcoming else None
 
     def _loaded(self, image: OpenImage) -> None:
-        if image.name == self.current_name:
+        if image.name == self.current_name and not self.is_held:
             self.problem = None
             if self._replaced_at is not None:
                 self._replaced_at = time.monotonic()
@@ -232,15 +286,18 @@ class Session(QObject):
             if not self.review.edit(image.working, edit):
                 return True
         except LesionLabError as error:
-            self.message.emit(str(error))
-            if isinstance(error, MissingFieldError):
-                self.field_missing.emit(error.field, error.lesion)
+            self.refuse(error)
             return False
         self._decided.discard(image.name)
         self._steps_here += len(image.document.history.done) - steps
         self.show_at_once([image.name])
         self.changed.emit()
         return True
+
+    def refuse(self, error: LesionLabError) -> None:
+        self.message.emit(str(error))
+        if isinstance(error, MissingFieldError):
+            self.field_missing.emit(error.field, error.lesion)
 
     def decide(self, decision: Callable[[Document], bool]) -> None:
         self.deciding.emit()
@@ -259,15 +316,24 @@ class Session(QObject):
                 self.conflict_found.emit(image.name)
             return
         self._decided.add(image.name)
-        if self.record and not self.record.is_to_do and (following := self._next_to_do()):
+        if self.clip:
+            self.frame_decided.emit()
+        elif self.record and not self.record.is_to_do and (following := self._next_to_do()):
             self._trail = [*self._trail, (image.name, self._steps_here)] if after != before else []
             self._show(following)
 
+    def range_decided(self) -> None:
+        self.flush()
+        self._steps_here = 0
+        self._images_changed(frozenset(filter(None, [self.clip])))
+
     def set_aside(self, state: State) -> None:
-        if self.problem and (record := self.record):  # a file that will not open can be excluded
+        # It is for a whole clip, and a file that will not open can be excluded too.
+        if (self.clip or self.problem) and (record := self.item):
             self.review.toggle_aside_unread(record, state)
             self.show_at_once([record.name])
-            self.go_to_next_to_do()
+            if record.status.aside != state:
+                self.go_to_next_to_do()
         else:
             self.decide(lambda document: document.toggle_aside(state))
 
@@ -281,7 +347,7 @@ class Session(QObject):
         self.flush()
         self._images_changed(frozenset([name]))
         self._replaced_at = None  # this user has seen what is about to be shown
-        if (record := self.listing.get(name)) and record.conflicts:
+        if (record := self.record_of(name)) and record.conflicts:
             self.conflict_found.emit(name)
 
     def undo(self) -> None:
@@ -290,6 +356,8 @@ class Session(QObject):
             changes = self._scalings.pop()[1]
             self.review.set_scales(ScaleChange(name, new, old) for name, old, new in changes)
             self.message.emit("The scale is as it was before.")
+        elif self._steps_here <= 0 and self.undo_range():
+            self.range_decided()
         elif self._steps_here > 0 or not self._trail:
             self.change(Document.undo)
         else:
@@ -302,7 +370,7 @@ class Session(QObject):
         """After a command, without waiting for its event."""
         self.listing.update(filter(None, map(self.review.record, names)))
         self.saving_changed.emit()
-        if self.current_name in names:
+        if self.current_name in names or self.clip in names:
             self.record_changed.emit()
 
     def flush(self) -> bool:
@@ -345,42 +413,29 @@ class Session(QObject):
                 self._colleagues_changed()
 
     def _images_changed(self, names: frozenset[str]) -> None:
-        for changed in self._changed_while_reading:
-            changed.update(names if len(names) <= MAX_UPDATES else ())
-        if len(names) > MAX_UPDATES:
-            self._read_list()
-        else:
-            records = {name: self.review.record(name) for name in names}
-            if any(_file_differs(each, self.listing.get(name)) for name, each in records.items()):
-                self._read_list()
-            self.listing.update(filter(None, records.values()))
+        self._updates.follow(names)
+        if self.clip in names:  # a track or a range may have changed any of its frames
+            names |= {*self.nearby()}
         outdated = self.cache.drop_outdated(names)
         if self.current_name in outdated:
-            self._steps_here, self._trail, self._replaced_at = 0, [], time.monotonic()
+            record = self.record
+            is_others = record is not None and record.reviewer not in (None, self.review.reader)
+            self._steps_here, self._trail = 0, []
+            self._replaced_at = time.monotonic() if is_others or not self.clip else None
             self.shown.emit()
-            if (record := self.record) and record.reviewer not in (None, self.review.reader):
+            if record and is_others:
                 self.message.emit(f"This is now the version by {record.reviewer}.")
-        if self.current_name in names:
+        if self.current_name in names or self.clip in names:
             self.record_changed.emit()
         if outdated:
             self._look_ahead()
 
-    def _read_list(self, done: Callable[[], object] = lambda: None) -> None:
-        changed: set[str] = set()
-        self._changed_while_reading.append(changed)
-
-        def show(read: tuple[list[ImageRecord], list[str]]) -> None:
-            del self._changed_while_reading[0]
-            records, self.missing = read
-            self.listing.replace(records)
-            self.listing.update(filter(None, map(self.review.record, {*changed, *self.nearby()})))
-            if self.record is None and (self.current_name or records):
-                self._show(self.listing.beside(None, 0))
-            self.record_changed.emit()
-            done()
-
-        review = self.review
-        self.worker.submit(lambda: (review.records(), review.missing()), show, self.message.emit)
+    def _list_replaced(self, missing: list[str]) -> None:
+        self.missing = missing
+        self.listing.update(filter(None, map(self.review.record, self.nearby())))
+        if self.item is None and (self.current_name or self.listing.records()):
+            self._show(self.listing.beside(None, 0))
+        self.record_changed.emit()
 
     def _colleagues_changed(self) -> None:
         before, self._occupied = self._occupied, {each.image for each in self.review.colleagues}
@@ -389,13 +444,6 @@ class Session(QObject):
         if self.image:
             self._look_ahead()
         self.colleagues_changed.emit()
-
-
-def _file_differs(now: ImageRecord | None, listed: ImageRecord | None) -> bool:
-    """Whether it has come, gone or been replaced."""
-    if now is None or listed is None:
-        return now is not listed
-    return now.is_replaced and not listed.is_replaced
 
 
 def _who(record: ImageRecord) -> str:
