@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
 import camera
@@ -44,8 +45,8 @@ def colondb(data: Path, model: api.Model) -> None:
     )
 
 
-def moving_camera(data: Path, model: api.Model) -> None:
-    """On the odd stills. The even ones chose the settings."""
+def filmed(data: Path, which: slice) -> Iterator[tuple[tuple[np.ndarray, ...], ...]]:
+    """A clip's frames and true masks, for each of these hard stills."""
     preprocessing = find_model(None).manifest.preprocessing
 
     def views(name: str, prefix: str = "") -> list[tuple[np.ndarray, np.ndarray]]:
@@ -60,17 +61,23 @@ def moving_camera(data: Path, model: api.Model) -> None:
         ]
 
     walls = [pixels for pixels, _ in views("polyp/polyp-free/val", "normal")]
-    stills, rows = [each for each in views(HARD_SITE) if each[1].any()], []
-    for seed in range(1, len(stills), 2):
+    stills = [each for each in views(HARD_SITE) if each[1].any()]
+    for seed in range(len(stills))[which]:
         others = [walls[each] for each in np.random.default_rng(seed).permutation(len(walls))]
-        frames, truths = zip(*camera.film(*camera.wall(*stills[seed], others), seed), strict=True)
+        yield tuple(zip(*camera.film(*camera.wall(*stills[seed], others), seed), strict=True))
+
+
+def moving_camera(data: Path, model: api.Model) -> None:
+    """On the odd stills. The even ones chose the settings."""
+    rows = []
+    for frames, truths in filmed(data, np.s_[1::2]):
         is_missed = dice(model.segment(frames[0]).mask, truths[0]) < 0.5
         for each in model.track(frames, {0: truths[0]})[1:]:
             truth = truths[each.frame]
             rows.append((dice(each.mask, truth), truth.any(), is_missed))
     scores, is_visible, is_missed = map(np.array, zip(*rows, strict=True))
     print(
-        f"A moving camera, {len(stills) // 2} clips: {scores[is_visible].mean():.3f} where the "
+        f"A moving camera, {len(rows) // (camera.FRAMES - 1)} clips: {scores[is_visible].mean():.3f} where the "
         f"lesion is in sight, and {scores[is_visible & is_missed].mean():.3f} in the "
         f"{is_missed.sum() // (camera.FRAMES - 1)} clips whose first frame the model gets wrong. "
         f"{scores[~is_visible].mean():.0%} of the other frames are empty."

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from lesionlab.app.gui.canvas.canvas import Canvas
-from lesionlab.app.gui.clip.playback import Playback
+from lesionlab.app.gui.clip.playback import Playback, PlayedFrame
 from lesionlab.app.gui.clip.scan_job import ScanJob
 from lesionlab.app.gui.clip.tracking_job import TrackingJob
 from lesionlab.app.gui.jobs.worker import WorkerThread
@@ -19,6 +19,9 @@ from lesionlab.app.gui.style.widgets import confirm
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.review.clip_review import ClipReview, Decided
 from lesionlab.core.review.clip_scan import ClipScan
+from lesionlab.core.study.timeline import Mark
+
+MARGIN_SECONDS = 1
 
 
 class Player(QObject):
@@ -33,6 +36,7 @@ class Player(QObject):
         self.clip: ClipReview | None = None  # once it is open
         self.number, self.speed = 0, 1.0
         self.marked: range | None = None
+        self._just_tracked: range | None = None  # what Space plays, until the user moves
         self._wanted: str | None = None
         self._opener = WorkerThread(self)
         self.tracking = TrackingJob(session, assistant, self)
@@ -76,7 +80,7 @@ class Player(QObject):
 
     def go_to(self, number: int) -> None:
         if self.clip:
-            self.number = min(max(number, 0), self.clip.length - 1)
+            self.number, self._just_tracked = min(max(number, 0), self.clip.length - 1), None
             self._halt()
             self._session.show_frame(self.number)
             self.moved.emit()
@@ -116,6 +120,7 @@ class Player(QObject):
             frames = self.marked or range(self.clip.length)
             if self.number in frames[:-1]:
                 frames = range(self.number + 1, frames.stop)
+            frames, self._just_tracked = self._just_tracked or frames, None
             self._session.hold_frame()
             self.playback.play(self.clip, frames, self.speed)
             self._share_processor()
@@ -133,7 +138,7 @@ class Player(QObject):
     # Ranges
 
     def mark(self, frames: range | None) -> None:
-        self.marked = frames
+        self.marked, self._just_tracked = frames, None
         self.changed.emit()
 
     def mark_start(self) -> None:
@@ -176,7 +181,8 @@ class Player(QObject):
         name = self._session.clip
         if name != self._wanted:
             self._halt()
-            self._wanted, self.clip, self.marked = name, None, None
+            self._wanted = name
+            self.clip = self.marked = self._just_tracked = None
             self.scanning.use(None)
             if name:
                 self.wants_shown.emit(None, "Opening…")
@@ -238,11 +244,12 @@ class Player(QObject):
         ahead = (each for each in frames[::direction] if (each - self.number) * direction > 0)
         return next(ahead, None)
 
-    def _show_played(self, number: int, image: OpenImage) -> None:
-        self.number = number
-        self.wants_shown.emit(image, None)
+    def _show_played(self, frame: PlayedFrame) -> None:
+        self.number = frame.number
+        self.wants_shown.emit(frame.image, None)
+        self._canvas.show_badges(frame.badges, None)
         self._canvas.repaint()
-        self._note_played(number, image)
+        self._note_played(frame.number, frame.image)
         self._session.note_activity()
         self.moved.emit()
 
@@ -262,14 +269,19 @@ class Player(QObject):
         if self.gets_help:
             self.track()
 
-    def _tracked(self, clip: ClipReview, frames: list[int]) -> None:
-        if frames:
-            unsure = int(np.count_nonzero(clip.timeline.unsure[frames]))
-            doubt = f", and is unsure of {unsure:,} (Shift+PgDown)" if unsure else ""
-            self._session.message.emit(
-                f"Tracked {_frames(len(frames))}{doubt}. Play them with Space, and then accept "
-                "them with Shift+Enter."
-            )
+    def _tracked(self, clip: ClipReview, start: int, frames: list[int]) -> None:
+        if not frames:
+            return
+        timeline = clip.timeline
+        seen = [each for each in frames if timeline.marks[each] == Mark.TRACKED]
+        if clip is self.clip and self.number == start and seen and not self.marked:
+            margin = round(MARGIN_SECONDS * clip.frame_rate)  # to see it come and go
+            first, last = max(min(seen) - margin, min(frames)), min(max(seen) + margin, max(frames))
+            self._just_tracked = range(min(first, start), max(last, start) + 1)
+        said = [f"Tracked {_frames(len(frames))}."]
+        if unsure := int(np.count_nonzero(timeline.unsure[frames])):
+            said.append(f"Shift+PgDown goes to the {unsure:,} in doubt.")
+        self._session.message.emit(" ".join([*said, "Space plays, and Shift+Enter then accepts."]))
 
     def _decide(self, decision: Callable[[ClipReview, range], Decided | None], done: str) -> None:
         session, clip = self._session, self.clip

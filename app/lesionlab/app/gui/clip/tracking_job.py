@@ -26,7 +26,7 @@ class _Run:
 
 class TrackingJob(QObject):
     changed = Signal()
-    finished = Signal(object, object)  # the clip, and the frames that were tracked
+    finished = Signal(object, int, object)  # the clip, the first frame, and those that were tracked
 
     def __init__(self, session: Session, assistant: Assistant, parent: QObject) -> None:
         super().__init__(parent)
@@ -96,7 +96,7 @@ class TrackingJob(QObject):
     def _ended(self, run: _Run) -> None:
         if not run.is_cancelled.is_set():
             self._runs.remove(run)
-            self.finished.emit(run.clip, run.saved)
+            self.finished.emit(run.clip, run.start, run.saved)
             self._next()
 
     def _failed(self, run: _Run, cause: str) -> None:
