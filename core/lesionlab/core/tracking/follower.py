@@ -14,7 +14,7 @@ from lesionlab.core.masks.shapes import Shape
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.tracking.frames import Frame
 from lesionlab.core.tracking.motion import BROKEN_FIT, STILL, Carried, Carrier, Template
-from lesionlab.core.tracking.search import Search
+from lesionlab.core.tracking.search import Search, Seen
 from lesionlab.core.tracking.sightings import (
     MAYBE_UNSEEN,
     SAME_PLACE,
@@ -24,9 +24,11 @@ from lesionlab.core.tracking.sightings import (
     weight_of,
 )
 
-FRAMES_A_LOOK, SAVED_LOOKS = 12, 5  # looks that are not needed are saved for a hard stretch
+FRAMES_A_LOOK, SAVED_LOOKS = 10, 5  # looks that are not needed are saved for a hard stretch
 CHANCE_FIT, PROVING_FIT, SURE_FIT = 0.55, 0.7, 0.86  # unrelated tissue often reaches the first
 STEADY_FIT = 0.75
+CONFIRMING_DICE = 0.85  # between a look and what was carried to it
+QUICK_SHARE = 0.02  # of the frame; a smaller lesion needs the model's full size
 MIN_VISIBLE_TO_ALIGN = 0.5
 PART_TRUST = 0.3  # in an outline of which more has come into the picture
 MAX_CARRIED_TRUST = 0.35  # in its own earlier outline, or a mistake would last for ever
@@ -75,7 +77,10 @@ class Follower:
             self._waiting.append((frame, carried))
             return self.finish() if is_sure else {}
         sighting = self._look(frame, carried)
-        settled = self._settle(frame, sighting)
+        if carried and carried.shape.dice(sighting.shape) >= CONFIRMING_DICE:
+            settled = self._mend(carried, sighting)
+        else:
+            settled = self._settle(frame, sighting)
         self._confidence, self._was_seen = sighting.confidence, bool(sighting.shape)
         return settled | {frame.number: _in_picture(frame, sighting)}
 
@@ -88,30 +93,35 @@ class Follower:
         }
 
     def _look(self, frame: Frame, carried: Carried | None) -> Sighting:
-        template, aligned = self._align(frame, carried) or (None, None)
+        least_area = QUICK_SHARE * frame.box.width * frame.box.height
+        seen = Seen(frame, is_quick=carried is not None and carried.shape.area >= least_area)
+        template, aligned = self._align(seen, carried) or (None, None)
         if template and aligned and _trust(aligned) == 1:
             self._carrier, self._given = Carrier(template, aligned, frame), (template, STILL)
             self._carries_given = True
             return Sighting(aligned.shape, 1.0)
         self._looks = max(0, self._looks - 1)
-        sighting = self._outline(frame, self._expectation(carried, aligned))
+        expected = self._expectation(carried, aligned)
+        sighting = self._outline(seen, expected)
+        if seen.is_quick and not sighting.shape:
+            sighting = self._outline(Seen(frame), expected)
         self._carrier = Carrier(Template(frame, sighting.shape)) if sighting.shape else None
         self._given, self._carries_given = None, False
         if template and aligned and aligned.shape.dice(sighting.shape) > SAME_PLACE:
             self._given = template, aligned.affine
         return sighting
 
-    def _align(self, frame: Frame, carried: Carried | None) -> tuple[Template, Carried] | None:
+    def _align(self, seen: Seen, carried: Carried | None) -> tuple[Template, Carried] | None:
         """A person's outline is better than any network's, wherever it still fits."""
         options = []
         if carried and self._given:
             template, motion = self._given
-            options.append((template, template.align(frame, carried.affine @ motion)))
+            options.append((template, template.align(seen.frame, carried.affine @ motion)))
         if not options or _trust(options[0][1]) < 1:
             known = carried.shape if carried and _trust(carried) else None
             options += [
                 (template, aligned)
-                for template, aligned in self._search.alignments(frame)
+                for template, aligned in self._search.alignments(seen)
                 if aligned.visible >= MIN_VISIBLE_TO_ALIGN
                 and (known is None or known.dice(aligned.shape) > SAME_PLACE)
             ]
@@ -128,8 +138,8 @@ class Follower:
         best = max(options, key=lambda each: each.trust)
         return best._replace(proof=max(each.proof for each in options))
 
-    def _outline(self, frame: Frame, expected: Expectation) -> Sighting:
-        found = self._search.best_place(frame, expected.shape, expected.trust)
+    def _outline(self, seen: Seen, expected: Expectation) -> Sighting:
+        frame, found = seen.frame, self._search.best_place(seen, expected.shape, expected.trust)
         needed = LIKENESS_SEEN if self._was_seen else LIKENESS_AWAY
         if self._is_expected:
             needed = LIKENESS_BETWEEN
@@ -146,9 +156,21 @@ class Follower:
             boxed.view
         )
         confidence = max(expected.proof, _share(found.likeness, LIKENESS_SEEN, SURE_LIKENESS))
-        seen = Sighting(Shape.of(logits, boxed.view) or rough, confidence)
-        sighting = joined(Sighting(expected.shape, expected.trust), seen, expected.trust)
+        drawn = Sighting(Shape.of(logits, boxed.view) or rough, confidence)
+        sighting = joined(Sighting(expected.shape, expected.trust), drawn, expected.trust)
         return MAYBE_UNSEEN if sighting.shape.box.within(frame.box).is_empty else sighting
+
+    def _mend(self, reached: Carried, end: Sighting) -> dict[int, Sighting]:
+        """The waiting frames, where a look has confirmed the motion. That spares the way back."""
+        waiting, self._waiting = self._waiting, []
+        at_start, settled = end.shape.moved(np.linalg.inv(reached.affine)), {}
+        for place, (frame, forward) in enumerate(waiting, 1):
+            assert forward
+            ahead = _sighting(forward, self._confidence)
+            behind = end._replace(shape=at_start.moved(forward.affine))
+            weight = weight_of([ahead], [behind], 1 - place / (len(waiting) + 1))
+            settled[frame.number] = _in_picture(frame, joined(ahead, behind, weight))
+        return settled
 
     def _settle(self, after: Frame, end: Sighting) -> dict[int, Sighting]:
         """The waiting frames, now that the one after them has been looked at."""
@@ -157,13 +179,15 @@ class Follower:
         is_gap = end is MAYBE_UNSEEN or (self._was_seen and bool(end.shape))
         settled = {}
         for place, (frame, forward) in reversed(list(enumerate(waiting, 1))):
-            sighting = MAYBE_UNSEEN if is_gap else UNSEEN
+            sighting = MAYBE_UNSEEN if is_gap or forward else UNSEEN
             if forward and (end.shape or _trust(forward)):
                 sighting = _sighting(forward, self._confidence)
             if carrier and (back := carrier.step(frame)):
                 behind, nearness = _sighting(back, end.confidence), 1 - place / (len(waiting) + 1)
                 sighting = joined(sighting, behind, weight_of([sighting], [behind], nearness))
-            else:
+            elif carrier:
+                if not (carrier.has_left or sighting.shape):  # blur hides where it came from
+                    sighting = MAYBE_UNSEEN
                 carrier = None
             settled[frame.number] = _in_picture(frame, sighting)
         return settled

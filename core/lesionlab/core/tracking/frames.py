@@ -21,7 +21,7 @@ from lesionlab.core.models.preprocessing import to_square
 from lesionlab.core.models.view import DARK_LEVEL, MAX_FRAME_REDNESS
 
 WORK_SIDE = 480
-FIRST_BLOCK, LONGEST_BLOCK = 8, 128  # of frames that are decoded together, to be read backwards
+FIRST_BLOCK, BLOCK_AHEAD, BLOCK_BEHIND = 4, 16, 128  # of frames that are decoded together
 FRINGE, PROBE_STEP = 4, 4  # pixels
 SHADING_WIDTH, CONTRAST_WIDTH = 16, 24  # in pixels of the small picture
 MIN_CONTRAST, MAX_DETAIL, TEXTURE_GAIN = 0.012, 2.5, 45
@@ -34,17 +34,25 @@ class Frame:
     def __init__(self, number: int, pixels: Pixels, predictor: Predictor) -> None:
         self.number, self.pixels, self._predictor = number, pixels, predictor
         self.box = Box(0, 0, pixels.shape[1], pixels.shape[0])
-        self.is_thorough = False
+        self.is_thorough = False  # the model then looks at both sizes, as for a draft
+        self._looks: dict[int, Look] = {}
+        self.motions: dict[int, Floats] = {}  # of the camera, to its neighbours by their numbers
 
-    @cached_property
-    def look(self) -> Look:
-        """The model's. A draft's first, small look adds a third to the time."""
+    def look(self, *, is_quick: bool = False) -> Look:
+        """The model's. A quick one is at its smaller size, and takes a third of the time."""
+        sizes = self._predictor.model.manifest.preprocessing.sizes
+        size = sizes[0] if is_quick and not self.is_thorough else sizes[-1]
+        if size not in self._looks:
+            self._looks[size] = self._looked_at(size)
+        return self._looks[size]
+
+    def _looked_at(self, size: int) -> Look:
         picture = replace(Picture.of(self.pixels), drawn_view=self.box)
         if self.is_thorough:
             prediction, features = self._predictor.analyse(picture)
             return Look(prediction.outline, None, features)
         preprocessing = self._predictor.model.manifest.preprocessing
-        square = to_square(preprocessing.crop(picture)[1], preprocessing.size)
+        square = to_square(preprocessing.crop(picture)[1], size)
         look = self._predictor.runtime.segment(preprocessing.normalise(square)[None], True)
         return look._replace(logits=outline_of(look.checked()))
 
@@ -139,7 +147,7 @@ class Footage:
         while start < len(numbers):
             blocks.append(numbers[start : start + length])
             start += length
-            length = FIRST_BLOCK if numbers.step > 0 else min(2 * length, LONGEST_BLOCK)
+            length = min(2 * length, BLOCK_AHEAD if numbers.step > 0 else BLOCK_BEHIND)
         with ThreadPoolExecutor(1) as decoder:
             ready: list[Frame] = []
             for block in blocks:
@@ -154,9 +162,10 @@ class Footage:
         frames = []
         for number in sorted(numbers):
             try:
-                frames.append(self.frame(number))
+                frames.append(frame := self.frame(number))
             except LesionLabError:
                 continue
+            _ = frame.texture  # on this thread, which has time to spare
         return frames[:: -numbers.step]
 
 

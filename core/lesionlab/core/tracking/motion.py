@@ -1,7 +1,6 @@
 """Carries an outline from one frame to another by optical flow, and says how well that fits."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -121,8 +120,15 @@ class Carrier:
         return carried._replace(affine=affine, fit=fit, is_whole=is_whole)
 
 
-@lru_cache(maxsize=1)  # the same for every lesion
 def _camera_motion(before: Frame, after: Frame) -> Floats:
+    """Found once for every lesion, and for both directions."""
+    if after.number not in before.motions:
+        before.motions[after.number] = motion = _whole_motion(before, after)
+        after.motions[before.number] = np.linalg.inv(motion)
+    return before.motions[after.number]
+
+
+def _whole_motion(before: Frame, after: Frame) -> Floats:
     to_frame = placing(0, 0, before.box.width / PATCH, before.box.height / PATCH)
     (first, lit), second = _cut(before, to_frame), _cut(after, to_frame)[0]
     change = _fitted(_flow(first, second, is_rough=True), lit, may_shear=False)
@@ -191,7 +197,8 @@ def _fitted(flow: Floats, where: Floats, *, may_shear: bool) -> Floats:
 def is_plausible(affine: Floats | None, max_stretch: float) -> bool:
     if affine is None or not np.isfinite(affine).all():
         return False
-    return all(1 / max_stretch < each < max_stretch for each in np.linalg.svd(affine[:2, :2])[1])
+    most, least = cv2.SVDecomp(affine[:2, :2])[0].ravel().tolist()
+    return bool(1 / max_stretch < least and most < max_stretch)
 
 
 def _correlation(first: Pixels, second: Pixels, where: Floats) -> float:
