@@ -4,6 +4,7 @@ It needs `ffmpeg`, and a screen such as `xvfb-run` gives.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -23,8 +24,8 @@ from lesionlab.core.review.reader import remember_name
 
 from window import is_shown, milliseconds, pause, report, wait
 
-PACE_SECONDS = 0.3
-SCANNED_SECONDS, PLAYED_SECONDS = 10, 10
+STEP_SECONDS, LOOK_SECONDS = 0.15, 1.0  # between steps, and between jumps
+SCANNED_SECONDS, PLAYED_SECONDS = 8, 10
 
 
 def open_clip(window: Window, folder: Path) -> Player:
@@ -45,9 +46,9 @@ def track(window: Window) -> None:
     wait(lambda: tracking.reached is None)
 
 
-def move(window: Window, act: Callable[[], object]) -> float:
+def move(window: Window, act: Callable[[], object], after_seconds: float) -> float:
     """Until the frame is painted, with its outline if it has been tracked."""
-    pause(PACE_SECONDS)
+    pause(after_seconds)
     return milliseconds(act, lambda: is_shown(window, drafted=False))
 
 
@@ -55,7 +56,7 @@ def play_for(player: Player, seconds: float) -> float:
     """Returns frames a second, from the key to the last frame."""
     shown, start = [], time.perf_counter()
 
-    def note() -> None:
+    def note(_frame: object) -> None:
         shown.append(time.perf_counter() - start)
 
     player.playback.showing.connect(note)
@@ -67,26 +68,34 @@ def play_for(player: Player, seconds: float) -> float:
 
 
 def play(window: Window, data: Path, scratch: Path) -> None:
-    for key_frames in 30, 250:
-        folder = scratch / f"1080p with a key frame in {key_frames}"
+    name = REAL_CLIPS[0][0]
+    small, large = scratch / "The clip as it is", scratch / "1080p"
+    for folder in small, large:
         folder.mkdir()
-        in_high_definition(data / REAL_CLIPS[0][0], folder / "a.mp4", "-g", str(key_frames))
-        player = open_clip(window, folder)
-        track(window)
-        wait(lambda: player.scanning.scan.is_finished)
-        print(f"playback with outlines: {play_for(player, PLAYED_SECONDS):.1f} frames a second")
-        times, random = defaultdict(list), np.random.default_rng(0)
-        for number in random.integers(30, player.clip.length - 30, 15).tolist():
-            times["click on the timeline"].append(move(window, partial(player.go_to, number)))
-        for name, step in ("step on", 1), ("step back", -1):
-            times[name] = [move(window, partial(player.step, step)) for _ in range(20)]
-        for targets in player.lesion_frames(), player.unsure_frames():
-            move(window, partial(player.go_to, 0))
-            for _ in filter(None, targets):
-                pause(1)  # a person looks at each
-                times["jump by key"].append(move(window, partial(player.jump, targets, 1, "")))
-        for name, each in times.items():
-            report(name, each)
+    shutil.copyfile(data / name, small / Path(name).name)
+    in_high_definition(data / name, large / "a.mp4")
+    for folder in small, large:
+        play_and_move(window, open_clip(window, folder))
+
+
+def play_and_move(window: Window, player: Player) -> None:
+    track(window)
+    wait(lambda: player.scanning.scan.is_finished)
+    print(f"playback with outlines: {play_for(player, PLAYED_SECONDS):.1f} frames a second")
+    times, random = defaultdict(list), np.random.default_rng(0)
+    for number in random.integers(30, player.clip.length - 30, 12).tolist():
+        times["click on the timeline"].append(
+            move(window, partial(player.go_to, number), LOOK_SECONDS)
+        )
+    pause(LOOK_SECONDS)
+    for name, step in ("step on", 1), ("step back", -1):
+        times[name] = [move(window, partial(player.step, step), STEP_SECONDS) for _ in range(30)]
+    for targets in player.lesion_frames(), player.unsure_frames():
+        move(window, partial(player.go_to, 0), STEP_SECONDS)
+        jump = partial(player.jump, targets, 1, "")
+        times["jump by key"] += [move(window, jump, LOOK_SECONDS) for each in targets if each]
+    for name, each in times.items():
+        report(name, each)
 
 
 def megabytes() -> str:
@@ -103,7 +112,7 @@ def hour(window: Window, data: Path, scratch: Path) -> None:
     subprocess.run(["ffmpeg", "-v", "quiet", *repeating, folder / "a.mp4"], check=True)
     player = open_clip(window, folder)
     for number in np.linspace(0, player.clip.length - 1000, 5).astype(int).tolist():
-        took = move(window, partial(player.go_to, number))
+        took = move(window, partial(player.go_to, number), LOOK_SECONDS)
         pause(SCANNED_SECONDS)
         speed = play_for(player, PLAYED_SECONDS)
         print(

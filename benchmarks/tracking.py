@@ -76,8 +76,9 @@ def moving_camera(data: Path, model: api.Model) -> None:
             truth = truths[each.frame]
             rows.append((dice(each.mask, truth), truth.any(), is_missed))
     scores, is_visible, is_missed = map(np.array, zip(*rows, strict=True))
+    clips = len(rows) // (camera.FRAMES - 1)
     print(
-        f"A moving camera, {len(rows) // (camera.FRAMES - 1)} clips: {scores[is_visible].mean():.3f} where the "
+        f"A moving camera, {clips} clips: {scores[is_visible].mean():.3f} where the "
         f"lesion is in sight, and {scores[is_visible & is_missed].mean():.3f} in the "
         f"{is_missed.sum() // (camera.FRAMES - 1)} clips whose first frame the model gets wrong. "
         f"{scores[~is_visible].mean():.0%} of the other frames are empty."

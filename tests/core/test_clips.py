@@ -15,8 +15,9 @@ from lesionlab.core.fields import field_named
 from lesionlab.core.finetuning.material import gather
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.io.clip_reader import ClipReader
-from lesionlab.core.io.clips import open_clip
+from lesionlab.core.io.clips import Stills, open_clip
 from lesionlab.core.io.names import frame_name
+from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import Model
 from lesionlab.core.review.clip_scan import ClipScan
@@ -305,7 +306,16 @@ def test_threads_get_the_right_frames_from_one_reader(tmp_path):
     clip = open_clip(make_video(tmp_path / "a.avi", frames, "FFV1"))
     with ClipReader(clip) as reader, ThreadPoolExecutor(4) as pool:
         assert [each.pixels[0, 0, 0] for each in pool.map(reader.frame, numbers)] == numbers
+    reader.prepare(9)
     assert reader.frame(9).pixels[0, 0, 0] == 9
+
+
+def test_a_prepared_frame_needs_no_decoding_when_it_is_wanted():
+    read = []
+    reader = ClipReader(Stills(500, lambda n: read.append(n) or Picture.of(film()[0][0])))
+    reader.prepare(400)
+    reader.frame(400)
+    assert read == [400]
 
 
 def test_the_sample_of_a_reviewed_clip_opens_whole(tmp_path):

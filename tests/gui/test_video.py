@@ -59,12 +59,9 @@ def test_one_correction_and_one_key_follow_a_lesion_that_the_model_misses(user):
     drawn = user.mask.copy()
     user.press("Return")
     user.until(lambda: user.message.startswith("Tracked 13 frames"))
-    user.press("Shift+I", "Shift+Right", "Shift+O", "Shift+Return")
-    assert user.message.startswith("Play the range first")
-    user.press("Esc")
-    click_timeline(user, 0)
-    user.press("Space")
+    user.press("Space")  # from where the lesion is first seen
     assert player.playback.is_playing and user.session.image is None
+    user.until(lambda: player.number < 5 and len(user.workspace.canvas.badges) == 2)
     wait_for_frame(user, LAST)
     user.press("Shift+Return")
     assert user.message.startswith("Accepted 13 frames. The whole video is reviewed.")
@@ -99,6 +96,22 @@ def test_keys_step_and_jump_and_the_zoom_stays(launch, tracked):
     assert user.name == "1.png" and not user.workspace.clip_panel.isVisible()
     user.press("A")
     wait_for_frame(user, 1)
+
+
+def test_a_range_that_has_not_been_played_is_not_accepted(launch, tracked):
+    user = launch(tracked)
+    user.press("Shift+I", "Shift+Right", "Shift+O", "Shift+Return")
+    assert user.message.startswith("Play the range first")
+    assert user.workspace.player.clip.timeline.reviewed == 1
+
+
+def test_dragging_shows_frames_on_the_way_and_ends_on_the_last(launch, tracked):
+    user, shown = launch(tracked), []
+    user.session.shown.connect(lambda: user.session.image and shown.append(user.session.frame))
+    for number in 6, 9, 12:
+        user.workspace.player.go_to(number)
+    wait_for_frame(user, 12)
+    assert shown == [6, 12]
 
 
 def test_nothing_is_drawn_or_decided_on_a_frame_that_is_going_by(launch, tracked):

@@ -9,9 +9,9 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.clips import Clip
 from lesionlab.core.io.picture import Picture
 
-MAX_DECODERS = 3
+MAX_DECODERS = 2
 NEAR = 30  # frames
-KEPT_BYTES = 160_000_000
+KEPT_BYTES = 200_000_000
 MAX_KEPT = 64
 PASSED_AHEAD, PASSED_BEHIND = 8, 12  # frames on the way that are kept, since they are wanted next
 
@@ -30,7 +30,8 @@ class ClipReader(Clip):
     def __init__(self, clip: Clip) -> None:
         self._length, self.frame_rate = len(clip), clip.frame_rate
         self._first, self._decoders = clip, [_Decoder(clip)]  # the last used comes last
-        self._kept: dict[int, Picture] = {}
+        self._kept: dict[int, Picture] = {}  # likewise
+        self._spare: _Decoder | None = None  # for `prepare`
         self._lock, self._is_closed = threading.Lock(), False
 
     def __len__(self) -> int:
@@ -44,16 +45,16 @@ class ClipReader(Clip):
 
     def frame(self, index: int) -> Picture:
         """Its pixels are shared, and must not be changed."""
-        if picture := self._kept.get(index):
+        if picture := self._recall(index):
             return picture
         decoder = self._decoder_for(index)
         with decoder.lock:
-            if picture := self._kept.get(index):
+            if picture := self._recall(index):
                 return picture
             if self._is_closed:
                 with self.another() as clip:
                     return clip.frame(index)
-            first = index
+            first = max(0, index - 1)
             if 0 < index - decoder.reached <= PASSED_AHEAD:
                 first = decoder.reached + 1
             elif index + 1 in self._kept:  # someone is stepping backwards
@@ -64,12 +65,22 @@ class ClipReader(Clip):
                     self._keep(passed, decoder.clip.frame)
             return self._keep(index, decoder.clip.frame)
 
+    def prepare(self, index: int) -> None:
+        """Has a frame ready, without moving the decoders that are in use. For one thread."""
+        with self._lock:
+            if self._is_closed:
+                return
+            spare = self._spare = self._spare or _Decoder(self.another())
+        with spare.lock:
+            if not (self._is_closed or self._recall(index)):
+                self._keep(index, spare.clip.frame)
+
     def close(self) -> None:
         """A thread that is still at work on it gets its frames slowly."""
         with self._lock:
-            self._is_closed, decoders = True, list(self._decoders)
+            self._is_closed, decoders = True, [*self._decoders, self._spare]
             self._kept.clear()
-        for decoder in decoders:
+        for decoder in filter(None, decoders):
             with decoder.lock:
                 decoder.clip.close()
 
@@ -85,6 +96,12 @@ class ClipReader(Clip):
             self._decoders.append(decoder)
             decoder.wanted = index
             return decoder
+
+    def _recall(self, index: int) -> Picture | None:
+        with self._lock:
+            if picture := self._kept.pop(index, None):
+                self._kept[index] = picture
+            return picture
 
     def _keep(self, index: int, decode: Callable[[int], Picture]) -> Picture:
         picture = decode(index)

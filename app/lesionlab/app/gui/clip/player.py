@@ -1,14 +1,15 @@
 """The clip on screen: where it stands, the chosen range, and the commands of the Video menu."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from lesionlab.app.gui.canvas.canvas import Canvas
 from lesionlab.app.gui.clip.playback import Playback, PlayedFrame
+from lesionlab.app.gui.clip.read_ahead import ReadAhead
 from lesionlab.app.gui.clip.scan_job import ScanJob
 from lesionlab.app.gui.clip.tracking_job import TrackingJob
 from lesionlab.app.gui.jobs.worker import WorkerThread
@@ -38,7 +39,9 @@ class Player(QObject):
         self.marked: range | None = None
         self._just_tracked: range | None = None  # what Space plays, until the user moves
         self._wanted: str | None = None
-        self._opener = WorkerThread(self)
+        self._is_behind = False  # the session is still reading a frame that has been passed
+        self._again: Callable[[], int | None] = lambda: None  # where the last key would lead next
+        self._opener, self._read_ahead = WorkerThread(self), ReadAhead(self._jump_targets, self)
         self.tracking = TrackingJob(session, assistant, self)
         self.scanning = ScanJob(assistant.inference, self)
         self.playback = Playback(session.review, self.tracking.is_coming, self)
@@ -55,6 +58,7 @@ class Player(QObject):
         self.tracking.changed.connect(self._share_processor)
         self.tracking.finished.connect(self._tracked)
         self.scanning.changed.connect(self.changed)
+        self.scanning.finished.connect(self._share_processor)
         self.scanning.failed.connect(session.message)
         self._counted.connect(self._show_count)
 
@@ -68,7 +72,7 @@ class Player(QObject):
     def stop(self) -> None:
         """Before the assistant stops."""
         self._wanted = None
-        for part in (self.playback, self.tracking, self._opener):
+        for part in (self.playback, self.tracking, self._read_ahead, self._opener):
             part.stop()
 
     def save(self) -> None:
@@ -80,9 +84,14 @@ class Player(QObject):
 
     def go_to(self, number: int) -> None:
         if self.clip:
+            session = self._session
             self.number, self._just_tracked = min(max(number, 0), self.clip.length - 1), None
             self._halt()
-            self._session.show_frame(self.number)
+            # Dragging would show nothing, if each move gave up the frame that is being read.
+            is_reading = not (session.image or session.is_held or session.problem)
+            self._is_behind = is_reading and self.number != session.frame
+            if not self._is_behind:
+                session.show_frame(self.number)
             self.moved.emit()
 
     def step(self, frames: int) -> None:
@@ -90,10 +99,13 @@ class Player(QObject):
 
     def skip(self, seconds: float) -> None:
         if self.clip:
-            self.step(round(seconds * self.clip.frame_rate))
+            frames = round(seconds * self.clip.frame_rate)
+            self._again = lambda: self.number + frames
+            self.step(frames)
 
     def jump(self, targets: Sequence[int], direction: int, what: str) -> None:
         if (target := self._beside(targets, direction)) is not None:
+            self._again = partial(self._beside, targets, direction)
             self.go_to(target)
         else:
             way = "after" if direction > 0 else "before"
@@ -121,6 +133,7 @@ class Player(QObject):
             if self.number in frames[:-1]:
                 frames = range(self.number + 1, frames.stop)
             frames, self._just_tracked = self._just_tracked or frames, None
+            self._is_behind = False
             self._session.hold_frame()
             self.playback.play(self.clip, frames, self.speed)
             self._share_processor()
@@ -183,6 +196,7 @@ class Player(QObject):
             self._halt()
             self._wanted = name
             self.clip = self.marked = self._just_tracked = None
+            self._is_behind = False
             self.scanning.use(None)
             if name:
                 self.wants_shown.emit(None, "Opening…")
@@ -192,9 +206,17 @@ class Player(QObject):
             self.changed.emit()
         elif not self._session.is_held and self.playback.is_playing:
             self._halt()
-        if not self.playback.is_playing:
+        if self._is_behind:
+            QTimer.singleShot(0, self, self._catch_up)  # once the canvas has this frame
+        elif not self.playback.is_playing:
             self.number = self._session.frame
             self.moved.emit()
+        self._share_processor()
+
+    def _catch_up(self) -> None:
+        if self._is_behind:
+            self._is_behind = False
+            self._session.show_frame(self.number)
 
     def _counting(self, name: str, count: int) -> None:
         if name != self._wanted:
@@ -217,6 +239,7 @@ class Player(QObject):
         self._halt()
         self.tracking.cancel()
         self._wanted = self.clip = None
+        self._is_behind = False
         self.changed.emit()
 
     def _start_scan(self) -> None:
@@ -224,7 +247,9 @@ class Player(QObject):
         self.scanning.use(ClipScan(self.clip, model_id) if self.clip and self.gets_help else None)
 
     def _share_processor(self) -> None:
-        self.scanning.hold(self.playback.is_playing or self.tracking.reached is not None)
+        is_busy = self.playback.is_playing or self.tracking.reached is not None
+        self.scanning.hold(is_busy)
+        self._read_ahead.renew(None if is_busy or not self._session.image else self.clip)
 
     def _halt(self) -> None:
         if self.playback.is_playing:
@@ -232,13 +257,20 @@ class Player(QObject):
             self._share_processor()
 
     def _likely_frames(self) -> list[int]:
-        """To have ready: this one, its neighbours, and where the keys would jump to."""
+        """To have open: this one and its neighbours."""
         if self.clip is None or self.clip.name != self._session.clip:
             return []
-        number = self._session.frame
-        jumps = (self._beside(each(), 1) for each in (self.unsure_frames, self.lesion_frames))
-        likely = [number, number + 1, number - 1, number + 2, *jumps]
-        return [each for each in likely if each is not None and 0 <= each < self.clip.length]
+        return self._in_clip(self._session.frame + each for each in (0, 1, -1, 2))
+
+    def _jump_targets(self) -> list[int]:
+        kinds = self.lesion_frames, self.unsure_frames, self.reviewed_frames, self.unreviewed_frames
+        every = [each() for each in kinds]
+        jumps = (self._beside(frames, direction) for direction in (1, -1) for frames in every)
+        return self._in_clip([self._again(), *jumps])
+
+    def _in_clip(self, numbers: Iterable[int | None]) -> list[int]:
+        length = self.clip.length if self.clip else 0
+        return [each for each in numbers if each is not None and 0 <= each < length]
 
     def _beside(self, frames: Sequence[int], direction: int) -> int | None:
         ahead = (each for each in frames[::direction] if (each - self.number) * direction > 0)

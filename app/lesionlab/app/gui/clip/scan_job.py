@@ -10,6 +10,7 @@ from lesionlab.core.review.clip_scan import ClipScan
 
 class ScanJob(QObject):
     changed = Signal()
+    finished = Signal()
     failed = Signal(str)
 
     def __init__(self, inference: InferenceWorker, parent: QObject) -> None:
@@ -35,8 +36,9 @@ class ScanJob(QObject):
         self._go_on()
 
     def hold(self, is_held: bool) -> None:
-        self._is_held = is_held
-        self._go_on()
+        if is_held != self._is_held:
+            self._is_held = is_held
+            self._go_on()
 
     def save(self) -> None:
         """After the inference worker has stopped."""
@@ -59,6 +61,7 @@ class ScanJob(QObject):
         self._is_asked = False
         if scan.is_finished:
             self._unsaved.discard(scan)
+            self.finished.emit()
         self._go_on()
 
     def _failed(self, cause: str) -> None:
