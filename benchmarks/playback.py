@@ -15,13 +15,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from tracking import REAL_CLIPS, in_high_definition
 
 from lesionlab.app.gui.application import create_application
 from lesionlab.app.gui.clip.player import Player
 from lesionlab.app.gui.window import Window
 from lesionlab.core.review.reader import remember_name
 
+from tracking import REAL_CLIPS, in_high_definition
 from window import is_shown, milliseconds, pause, report, wait
 
 STEP_SECONDS, LOOK_SECONDS = 0.15, 1.0  # between steps, and between jumps

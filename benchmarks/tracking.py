@@ -12,7 +12,6 @@ from pathlib import Path
 
 import camera
 import numpy as np
-from learning import without_repeats
 from prompts import HARD_SITE, Sam
 
 from lesionlab import api
@@ -20,6 +19,8 @@ from lesionlab.core.io.clips import open_clip
 from lesionlab.core.io.datasets import read_dataset
 from lesionlab.core.masks.metrics import dice
 from lesionlab.core.models.library import find_model
+
+from learning import without_repeats
 
 # Each clip, the frame to start from, and a box around the lesion there.
 REAL_CLIPS = [

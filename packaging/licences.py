@@ -29,7 +29,7 @@ libheif {heif} (LGPL 3)
   https://github.com/strukturag/libheif/releases
 libde265 {de265} (LGPL 3)
   https://github.com/strukturag/libde265/releases
-libquadmath (LGPL 2.1), where NumPy or OpenCV brings it
+libquadmath (LGPL 2.1), where NumPy, SciPy or OpenCV brings it
   https://gcc.gnu.org/releases.html
 
 For three years from the day on which you received this program, whoever gave it to you offers you

@@ -6,16 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
+from skimage.measure import regionprops
 
 from lesionlab.core.editing import drawing, shaping
 from lesionlab.core.editing.clicking import Answer, Click, deepest_error
 from lesionlab.core.editing.document import Document
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.masks.geometry import Box
-from lesionlab.core.masks.measurements import measure
+from lesionlab.core.masks.measurements import measure, measure_with_diameters
 from lesionlab.core.masks.outlines import fill_polygon, lesions_of, without_holes
 from lesionlab.core.prediction import Prediction, without_specks
 from lesionlab.core.states import Draft, State, Status
+from tests.helpers import picture
 
 WIDTH, HEIGHT = 61, 47
 points = st.tuples(st.floats(-20, 80), st.floats(-20, 70))
@@ -138,7 +140,24 @@ def test_measurements_of_an_ellipse():
     assert ellipse.perpendicular_diameter_mm == pytest.approx(12.1, rel=0.02)
     assert ellipse.perimeter_px == pytest.approx(perimeter, rel=0.015)
     assert ellipse.circularity == pytest.approx(0.84, abs=0.025)
-    assert (speck.area_px, speck.perimeter_px, measure(mask)[0].area_mm2) == (1, 4, None)
+    assert (speck.area_px, speck.longest_diameter_px, measure(mask)[0].area_mm2) == (1, 1, None)
+
+
+@pytest.mark.parametrize("scale", [(1, 1), (0.02, 0.05)])
+@pytest.mark.parametrize("seed", range(4))
+def test_measurements_are_those_of_scikit_image(seed, scale):
+    mask = picture(seed)[1]
+    ((size, diameters),) = (measure_with_diameters(1, each, scale) for each in lesions_of(mask))
+    (plain,), (scaled,) = regionprops(mask), regionprops(mask, spacing=scale[::-1])
+    assert (size.area_px, size.perimeter_px) == (plain.area, plain.perimeter_crofton)
+    assert size.longest_diameter_px == pytest.approx(plain.feret_diameter_max, abs=1)
+    assert size.longest_diameter_mm == pytest.approx(scaled.feret_diameter_max, abs=max(scale))
+    assert size.area_mm2 == pytest.approx(scaled.area)
+    longest, width = (np.diff(line, axis=0)[0] * scale for line in diameters)
+    assert np.hypot(*width) == pytest.approx(size.perpendicular_diameter_mm)
+    assert longest @ width == pytest.approx(0, abs=1e-6)
+    for x, y in diameters[0]:
+        assert mask[int(y) - 1 : int(y) + 2, int(x) - 1 : int(x) + 2].mean() not in (0, 1)
 
 
 def test_a_click_leaves_distant_hand_work_alone():

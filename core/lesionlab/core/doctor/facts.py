@@ -10,7 +10,15 @@ from lesionlab.core.system.graphics_card import has_nvidia_driver, how_to_use_th
 from lesionlab.core.system.locations import cache, home, resource
 from lesionlab.core.system.log import log_file
 
-LIBRARIES = ("torch", "timm", "openvino", "PySide6-Essentials", "opencv-python-headless", "pydicom")
+LIBRARIES = (
+    "torch",
+    "timm",
+    "openvino",
+    "PySide6-Essentials",
+    "opencv-python-headless",
+    "pydicom",
+    "scikit-image",
+)
 
 
 def facts() -> Iterator[tuple[str, str]]:

@@ -46,6 +46,7 @@ class Methods:
 
         self._context, self._records, self._labels = context, records, labels
         self._software = f"LesionLab {version('lesionlab')}"
+        self._measurer = f"scikit-image {version('scikit-image')}"
         apart = readers.images if readers else []
         self._several = [each for each in apart if len(each.records) > 1]
         self._agreement = readers.agreement.overall if readers else None
@@ -69,6 +70,7 @@ class Methods:
         context, records = self._context, self._records
         facts: dict[str, object] = {
             "Software": self._software,
+            "Measurements": self._measurer,
             "Images": len(records),
             "Known patients": len({record.patient for record in records if record.patient}),
             "Lesions": counted(self._labels),

@@ -5,6 +5,13 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 Point = tuple[float, float]  # x, y
+Line = tuple[Point, Point]
+Scale = tuple[float, float]  # a pixel's width and height, in millimetres
+
+
+def length_of(line: Line, scale: Scale = (1, 1)) -> float:
+    (left, top), (right, bottom) = line
+    return math.hypot((right - left) * scale[0], (bottom - top) * scale[1])
 
 
 class Box(NamedTuple):
