@@ -3,6 +3,9 @@ import threading
 import pytest
 from PySide6.QtWidgets import QApplication
 
+from lesionlab.app.gui.panels import first_hint
+from lesionlab.app.gui.preferences import is_first_time
+from lesionlab.app.gui.style.theme import apply_theme
 from lesionlab.app.gui.window import Window
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.inference.prompter import Prompter
@@ -24,12 +27,21 @@ def fast_form():
     Prompter.start()
 
 
+@pytest.fixture(scope="session")
+def themed(qapp):
+    qapp.setStyle("Fusion")
+    apply_theme()
+
+
 @pytest.fixture
-def launch(qtbot, fast_form):
+def launch(qtbot, fast_form, themed):
     """Opens real windows, and checks afterwards that they left no thread behind."""
     windows = []
 
-    def launch(folder=None, wait=True):
+    def launch(folder=None, wait=True, is_new_user=False):
+        if not is_new_user:
+            for occasion in first_hint.OCCASIONS.values():
+                is_first_time(occasion)
         window = Window()
         windows.append(window)
         window.resize(1366, 700)

@@ -13,7 +13,7 @@ def test_import_then_export_with_neutral_names_and_a_black_rectangle(user, folde
     dialog = user.menu("Import masks", ImportDialog)
     QTest.keyClicks(dialog.source, str(save(tmp_path / "in/0.png", awkward_mask(0) * 255).parent))
     QTest.keyClick(dialog.source, Qt.Key_Return)
-    user.until(lambda: dialog.go.text() == "Import 1 masks")
+    user.until(lambda: dialog.go.text() == "Import 1 mask")
     user.push(dialog.go)
     assert "Imported 1 masks" in user.read_message()
     user.wait_for_draft()

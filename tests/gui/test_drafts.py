@@ -2,6 +2,7 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
+from lesionlab.app.gui.canvas.rendering import CANDIDATE
 from lesionlab.app.gui.dialogs.view import ViewDialog
 from lesionlab.core.inference import looks
 from lesionlab.core.masks.metrics import dice
@@ -15,15 +16,15 @@ def test_an_unlikely_lesion_is_dashed_until_one_key_takes_it(launch, folder, mon
         assert user.window.close()
     user = launch(folder)  # the stored draft is still an unlikely one
     assert not user.mask.any()
-    assert "unlikely" in user.workspace.decisions.state.text()
-    dashed = (user.screen() == 255).all(axis=2).sum()
+    assert "nothing outlined" in user.workspace.decisions.state.text()
+    dashed = (user.screen() == CANDIDATE).all(axis=2).sum()
     user.press("Return")
     assert user.name == "0.png" and "press N" in user.message
     user.press("Y")
     assert dice(user.mask, picture(0)[1]) > 0.85
-    assert (user.screen() == 255).all(axis=2).sum() < dashed - 200
+    assert (user.screen() == CANDIDATE).all(axis=2).sum() < dashed - 200
     user.press("Ctrl+Z")
-    assert not user.mask.any() and (user.screen() == 255).all(axis=2).sum() == dashed
+    assert not user.mask.any() and (user.screen() == CANDIDATE).all(axis=2).sum() == dashed
 
 
 def test_a_drawn_view_holds_for_all_images_of_that_size_and_for_the_commands(

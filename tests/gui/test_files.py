@@ -56,7 +56,7 @@ def test_waiting_for_a_model_shows_a_whole_sign(launch, folder, slow_model):
     user = launch(folder)
     slow_model.clear()
     user.press("V")
-    assert "second opinion…" in user.message
+    assert "for its outline…" in user.message
     user.choose("Segment all")
     bar = user.workspace.status.bar
     user.until(
@@ -64,4 +64,4 @@ def test_waiting_for_a_model_shows_a_whole_sign(launch, folder, slow_model):
     )
     slow_model.set()
     user.until(lambda: user.session.image.second_opinion)
-    assert "second opinion…" not in user.message
+    assert "for its outline…" not in user.message

@@ -234,7 +234,7 @@ def test_a_full_disk_is_never_shown_as_saved_and_the_work_can_go_elsewhere(
     user.push(status.elsewhere_button)
     assert "now kept in" in user.read_message()
     user.wait_until_saved()
-    assert status.elsewhere.isVisible() and "1 images is kept in" in status.elsewhere.text()
+    assert status.elsewhere.isVisible() and "1 image is kept in" in status.elsewhere.text()
     assert np.array_equal(saved_mask(user.study, "0.png"), painted)
     is_full = False
     user.until(lambda: not status.elsewhere.isVisible())
@@ -296,7 +296,7 @@ def test_it_fits_a_small_screen_and_every_control_has_a_name(user):
         key.toString() for action in user.window.bars.actions.values() for key in action.shortcuts()
     ]
     assert len(keys) == len(set(keys)) and all(keys)
-    user.press("F1")
+    user.press("Shift+F1")
     assert "Ctrl+Shift+D" in user.dialog(PageDialog).page.toPlainText()
 
 

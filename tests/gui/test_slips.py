@@ -6,6 +6,7 @@ from PySide6.QtCore import QEvent, Qt
 from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QApplication, QPushButton
 
+from lesionlab.app.gui.canvas.marks import describe_length
 from lesionlab.app.gui.dialogs.calibration import CalibrationDialog
 from lesionlab.app.gui.dialogs.export import ExportDialog
 from lesionlab.app.gui.dialogs.redaction import RedactionDialog
@@ -30,7 +31,7 @@ from tests.helpers import (
 
 
 def calibrate(user, *, extend=False):
-    user.press("R")
+    user.press("Shift+S")
     user.drag((50, 180), (150, 180))
     dialog = user.dialog(CalibrationDialog)
     dialog.extend.setChecked(extend)
@@ -60,10 +61,15 @@ def test_measuring_is_not_calibrating_and_a_scale_can_be_undone_and_cleared(user
         return user.study.record("0.png").ruler_scale
 
     calibrate(user)
+    user.press("R")
     user.drag((50, 100), (100, 100))
-    assert "5.00 mm long" in user.message and not QApplication.activeModalWidget()
+    look = user.workspace.canvas.look
+    assert [describe_length(line, look.scale) for line in look.lines] == ["5.0 mm"]
+    assert not QApplication.activeModalWidget()
     assert scale() == pytest.approx(0.1)
-    user.menu("Set the scale", CalibrationDialog).accept()
+    user.choose("Set the scale")
+    user.drag((50, 100), (100, 100))
+    user.dialog(CalibrationDialog).accept()
     assert scale() == pytest.approx(0.2)
     user.press("Ctrl+Z")
     assert scale() == pytest.approx(0.1)

@@ -1,8 +1,8 @@
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication
 
+from lesionlab.app.gui.style.theme import DARK
 from lesionlab.core.system import graphics_card
 from tests.faulty_card import NO_KERNELS, refuse
 
@@ -33,14 +33,8 @@ def test_the_owner_of_an_unused_card_is_told_how_to_use_it(launch, folder, monke
 
 
 def test_the_current_image_stays_marked_where_the_system_fades_selections(user):
-    faded = QApplication.palette()
-    faded.setColor(QPalette.Active, QPalette.Highlight, "blue")
-    faded.setColor(QPalette.Inactive, QPalette.Highlight, "white")
-    QApplication.setPalette(faded)
-    try:
-        images = user.workspace.images
-        user.until(
-            lambda: images.palette().color(QPalette.Inactive, QPalette.Highlight) == "blue", 5
-        )
-    finally:
-        QApplication.setPalette(QPalette())
+    palette = user.workspace.images.view.palette()
+    for role in (QPalette.Highlight, QPalette.HighlightedText):
+        assert palette.color(QPalette.Inactive, role) == palette.color(QPalette.Active, role)
+    assert not user.workspace.images.view.hasFocus()
+    assert user.workspace.images.view.viewport().grab().toImage().pixelColor(150, 8) == DARK.chosen

@@ -190,8 +190,8 @@ def test_named_labels_and_measurements_with_a_ruler(user):
         item = panel.table.topLevelItem(1)
         return item and [item.text(column) for column in range(3)]
 
-    user.until(lambda: shown() == ["adenoma", "42 x 42 px", "900"])
-    user.press("R")
+    user.until(lambda: shown() == ["adenoma", "42 x 42 px", "900 px"])
+    user.press("Shift+S")
     user.drag((50, 180), (150, 180))
     dialog = user.dialog(CalibrationDialog)
     QTest.keyClick(dialog.length, Qt.Key_Return)

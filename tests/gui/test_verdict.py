@@ -1,5 +1,7 @@
 import shutil
 
+import cv2
+import numpy as np
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
@@ -7,6 +9,7 @@ from PySide6.QtTest import QTest
 from lesionlab.api import open_study
 from lesionlab.app.gui.dialogs.blind_comparison import BlindComparisonDialog
 from lesionlab.core.finetuning.verdict import read_verdict
+from lesionlab.core.masks.overlay import colour_of
 from lesionlab.core.models.library import find_model
 from lesionlab.core.system.locations import home
 from tests.helpers import PALE, new_task, save
@@ -30,6 +33,13 @@ def accept(folder, seeds):
             study.accept(f"{seed}.png", new_task(seed)[1])
 
 
+def outline_along_the_square(pixels):
+    """Less the outline that runs anywhere else."""
+    is_near = cv2.dilate((pixels == PALE).all(axis=2).view(np.uint8), np.ones((11, 11))) > 0
+    outline = (pixels == colour_of(1)).all(axis=2)
+    return int((outline & is_near).sum()) - int((outline & ~is_near).sum())
+
+
 def test_the_verdict_grows_with_the_images_reviewed_since(launch, folder):
     accept(folder, range(20, 39))
     user = launch(folder)
@@ -40,7 +50,7 @@ def test_the_verdict_grows_with_the_images_reviewed_since(launch, folder):
     user.choose("Next unreviewed")
     user.wait_for_draft()
     user.press("Return")
-    user.until(lambda: "Use the new model." in panel.text.text(), 200)
+    user.until(lambda: "Use the new model." in panel.next_step.text(), 200)
     verdict = read_verdict(find_model("squares").folder)
     assert verdict.recommended and 15 <= verdict.held_out.images <= 20
     user.push(panel.use_button)
@@ -58,9 +68,8 @@ def test_a_blind_comparison_settles_an_open_verdict(launch, folder):
     pairs = dialog._pairs
     assert len(pairs) >= 10
     for _ in pairs:
-        # The square stays pale on the side where it is not outlined.
-        left, right = ((view.pixels == PALE).all(axis=2).sum() for view in dialog.views)
-        QTest.keyClick(dialog, Qt.Key_Left if left < right else Qt.Key_Right)
+        left, right = (outline_along_the_square(view.pixels) for view in dialog.views)
+        QTest.keyClick(dialog, Qt.Key_Left if left > right else Qt.Key_Right)
     user.until(lambda: "you chose the new model" in panel.text.text())
     verdict = read_verdict(find_model("squares").folder)
     assert verdict.recommended and (verdict.blind.new, verdict.blind.old) == (len(pairs), 0)

@@ -65,7 +65,7 @@ def test_open_draft_correct_accept_reopen_fine_tune_and_switch(launch, folder):
     assert "Trained on 4 images" in report.page.toPlainText()
     report.reject()
 
-    user.push(panel.verdict.use_button)
+    user.push(panel.verdict.use_anyway_button)
     user.until(lambda: user.session.image.document.draft.model_name == "fine-tuned-1")
     assert dice(user.mask, picture(4)[1]) > 0.85
     user.press("V")

@@ -9,7 +9,7 @@ from pathlib import Path
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QApplication
 
-from lesionlab.app.gui.style.appearance import apply_theme
+from lesionlab.app.gui.style.theme import apply_theme
 from lesionlab.app.gui.style.widgets import tell
 from lesionlab.app.gui.window import Window
 from lesionlab.core.errors import LesionLabError

@@ -1,15 +1,14 @@
 """The editing and deciding commands behind the window's menus, keys and buttons."""
 
-import math
 from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
 from lesionlab.app.gui.canvas import tools
+from lesionlab.app.gui.canvas.calliper import Calliper, SetScale
 from lesionlab.app.gui.canvas.smart_click import SmartClick
 from lesionlab.app.gui.canvas.tool import Tool
-from lesionlab.app.gui.dialogs.calibration import CalibrationDialog
 from lesionlab.app.gui.style.widgets import ask_text
 from lesionlab.core.editing import shaping, splitting
 from lesionlab.core.editing.document import Document, Patch
@@ -44,10 +43,10 @@ class Editor(QObject):
             "polygon": tools.Polygon(context),
             "push": tools.Push(context),
             "split": tools.Split(context),
-            "ruler": tools.Ruler(context, self._measured),
+            "calliper": Calliper(context),
+            "set_scale": SetScale(context),
         }
         self.selected_lesion: int | None = None  # by its number
-        self._last_line: tuple[str | None, float] | None = None  # its image, and its length
         self._canvas.use_tool(self.tools["smart_click"])
         self._session.leaving.connect(self._canvas.end_gesture)
         self._session.shown.connect(self._arrived)
@@ -186,27 +185,9 @@ class Editor(QObject):
 
     # The scale
 
-    def calibrate(self) -> None:
-        session = self._session
-        if self._last_line and self._last_line[0] == session.current_name:
-            CalibrationDialog(session, self._last_line[1], self._canvas).open()
-        else:
-            session.message.emit("First drag the ruler along something of known length.")
-
     def clear_scale(self) -> None:
         if (record := self._session.record) and record.ruler_scale:
             self._session.set_scales([ScaleChange(record.name, record.ruler_scale, None)])
             self._session.message.emit("The scale is cleared. Ctrl+Z brings it back.")
         else:
-            self._session.message.emit("This image has no scale from the ruler.")
-
-    def _measured(self, across: float, down: float) -> None:
-        """Where there is a scale already, a line only measures."""
-        self._last_line = self._session.current_name, math.hypot(across, down)
-        if scale := self._session.mm_per_pixel:
-            length = math.hypot(across * scale[0], down * scale[1])
-            self._session.message.emit(
-                f"The line is {length:.2f} mm long. Tools > Set the scale changes the scale."
-            )
-        else:
-            self.calibrate()
+            self._session.message.emit("This image has no scale that was set by hand.")

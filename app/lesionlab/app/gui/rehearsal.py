@@ -11,6 +11,7 @@ from pathlib import Path
 from PySide6.QtCore import QEventLoop, QTimer
 
 from lesionlab.app.gui.application import create_application
+from lesionlab.app.gui.dialogs.manual import FIRST_PAGE, ManualDialog
 from lesionlab.app.gui.window import Window
 from lesionlab.app.gui.workspace import Workspace
 from lesionlab.core import synthetic
@@ -36,6 +37,8 @@ def rehearse(folder: Path) -> None:
         _wait("the folder to open", lambda: window.workspace)
         assert window.workspace
         _review_and_fine_tune(window, window.workspace)
+        _wait("a measurement", window.workspace.lesions.table.topLevelItemCount)
+        _read_manual(window)
     except LesionLabError as error:
         log.error("%s", error)  # the windowed program has no standard error
         raise
@@ -69,8 +72,14 @@ def _review_and_fine_tune(window: Window, workspace: Workspace) -> None:
     _wait("fine-tuning", lambda: not panel.job.is_running)
     if panel.verdict.isHidden():
         raise LesionLabError(panel.status.text())
-    panel.verdict.use_button.click()
+    panel.verdict.use_anyway_button.click()  # four images are too few for a verdict
     wait_for_draft()
+
+
+def _read_manual(window: Window) -> None:
+    dialog = ManualDialog(window)
+    dialog.go_to(FIRST_PAGE)
+    dialog.reject()
 
 
 def _wait(what: str, is_there: Callable[[], object]) -> None:

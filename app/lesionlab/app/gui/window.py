@@ -5,8 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent, QPalette
-from PySide6.QtWidgets import QApplication, QMainWindow, QStackedWidget
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.worker import WorkerThread
@@ -14,7 +14,6 @@ from lesionlab.app.gui.menus.bars import Bars
 from lesionlab.app.gui.panels.welcome import Welcome
 from lesionlab.app.gui.preferences import remember_folder, settings
 from lesionlab.app.gui.session.opening import Opened, Unopened, open_study
-from lesionlab.app.gui.style.appearance import follow_palette
 from lesionlab.app.gui.style.widgets import ask_text, confirm, tell
 from lesionlab.app.gui.workspace import Workspace
 from lesionlab.core.review.reader import given_name, reader_name, remember_name
@@ -29,7 +28,6 @@ class Window(QMainWindow):
 
     def __init__(self) -> None:
         super().__init__()
-        self._follow_palette()
         self.workspace: Workspace | None = None
         self.welcome: Welcome = Welcome()
         self.bars, self._worker = Bars(self), WorkerThread(self)
@@ -124,11 +122,6 @@ class Window(QMainWindow):
                 return True
         return super().event(event)
 
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.PaletteChange:
-            self._follow_palette()
-        super().changeEvent(event)
-
     def closeEvent(self, event: QCloseEvent) -> None:
         event.setAccepted(self.close_folder())
         if event.isAccepted():
@@ -142,15 +135,6 @@ class Window(QMainWindow):
 
     def dropEvent(self, event: QDropEvent) -> None:
         self.open_folder(Path(event.mimeData().urls()[0].toLocalFile()))
-
-    def _follow_palette(self) -> None:
-        """Windows fades a selection that lacks the keys, and the list's always lacks them."""
-        follow_palette()
-        theme, own = QApplication.palette(), QPalette()
-        for role in (QPalette.ColorRole.Highlight, QPalette.ColorRole.HighlightedText):
-            colour = theme.color(QPalette.ColorGroup.Active, role)
-            own.setColor(QPalette.ColorGroup.Inactive, role, colour)
-        self.setPalette(own)
 
     def _open(self, read: Callable[[], Opened | Unopened]) -> None:
         if self.close_folder():

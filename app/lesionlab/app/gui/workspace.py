@@ -7,6 +7,7 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QFrame, QScrollArea, QSplitter, QStackedWidget, QTabWidget, QWidget
 
+from lesionlab.app.gui.canvas.ahead import RenderAhead
 from lesionlab.app.gui.canvas.canvas import Canvas
 from lesionlab.app.gui.canvas.tools import ToolContext
 from lesionlab.app.gui.clip.panel import ClipPanel
@@ -15,6 +16,7 @@ from lesionlab.app.gui.editor import Editor
 from lesionlab.app.gui.jobs.second_opinion_sign import SecondOpinionSign
 from lesionlab.app.gui.panels.decisions import DecisionsPanel
 from lesionlab.app.gui.panels.display import DisplayPanel
+from lesionlab.app.gui.panels.first_hint import FirstHint
 from lesionlab.app.gui.panels.grid import Grid
 from lesionlab.app.gui.panels.history import HistoryPanel
 from lesionlab.app.gui.panels.image_list import ImageList
@@ -22,7 +24,7 @@ from lesionlab.app.gui.panels.lesions import LesionsPanel
 from lesionlab.app.gui.panels.model import ModelPanel
 from lesionlab.app.gui.panels.readers import ReadersPanel
 from lesionlab.app.gui.panels.status import StatusPanel
-from lesionlab.app.gui.preferences import is_first_time
+from lesionlab.app.gui.preferences import is_first_time, remember_progress
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.labels import LabelChoice
 from lesionlab.app.gui.session.open_image import OpenImage
@@ -51,6 +53,8 @@ class Workspace(QWidget):
         self.player = Player(session, self.assistant, self.canvas)
         self.clip_panel = ClipPanel(session, self.player, self.canvas, actions)
         self._clip_on_canvas: str | None = None
+        self.first_hint = FirstHint(session, self.canvas)
+        RenderAhead(session, self.canvas)
         self._lay_out()
         self.player.wants_shown.connect(self._put_on_canvas)
         session.shown.connect(self._show_image)
@@ -137,13 +141,21 @@ class Workspace(QWidget):
             self.assistant.segment_all.start(self.session.listing.records(), again=again)
 
     def fine_tune(self) -> None:
-        self._tabs.setCurrentIndex(self._tabs.count() - 1)
+        self.show_tab(self.model)
         self.model.start()
 
+    def show_tab(self, page: QWidget) -> None:
+        tabs = map(self._tabs.widget, range(self._tabs.count()))
+        self._tabs.setCurrentWidget(next(each for each in tabs if each and each.isAncestorOf(page)))
+
     def shut_down(self) -> None:
+        review, tally = self.session.review, self.session.listing.tally
+        total = tally["reviewed"] + tally["to do"] + tally["flagged"]
+        remember_progress(review.folder, review.reader, tally["reviewed"], total)
         self.model.job.cancel()
         self.model.verdict.job.cancel()
         self.grid.thumbnails.worker.stop()
+        self.lesions.worker.stop()
         self.readers.stop()
         self.player.stop()
         self.assistant.stop()
@@ -200,13 +212,15 @@ class Workspace(QWidget):
             scroller.setFrameShape(QFrame.Shape.NoFrame)
             scroller.setFocusPolicy(Qt.FocusPolicy.NoFocus)
             scroller.setWidget(page)
+            if inside := page.layout():
+                inside.setContentsMargins(0, 9, 0, 0)
             self._tabs.addTab(scroller, title)
         self._side.setLayout(column(self.decisions, self.readers, self._tabs))
         splitter = QSplitter(childrenCollapsible=False)
         for part in (self.images, self._centre, self._side):
             splitter.addWidget(part)
         splitter.setStretchFactor(1, 1)
-        splitter.setSizes([220, 800, 300])
+        splitter.setSizes([230, 800, 320])
         layout = column(splitter, self.status)
         layout.setStretch(0, 1)
         layout.setContentsMargins(0, 0, 0, 0)

@@ -63,8 +63,8 @@ def write_report(path: Path, verdict: Verdict, cases: Sequence[Case]) -> None:
     parts.append(html.element("p", facts))
     ranked = sorted(cases, key=lambda case: -case.judged.gain)
     for title, shown in (
-        ("Largest gains", [case for case in ranked if case.judged.gain > 0]),
-        ("Largest regressions", [case for case in reversed(ranked) if case.judged.gain < 0]),
+        ("Where the new model does better", [case for case in ranked if case.judged.gain > 0]),
+        ("Where it does worse", [case for case in reversed(ranked) if case.judged.gain < 0]),
     ):
         if shown:
             parts.append(html.element("h3", title))

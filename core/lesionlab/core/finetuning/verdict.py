@@ -94,8 +94,8 @@ def judge(
             outcome = "better" if min(gain[0], over_chance[0]) > 0 else "no clear difference"
     notes = {
         "Use the new model only for this kind of image: the old one was not made for it.": new_kind,
-        "Patients were not known for every image. If one patient is on both sides of the split, "
-        "the new model looks better than it is.": bool(judged) and not patients_known,
+        "Patients were not known for every image. If the model was tested on a patient whom it "
+        "had learned from, it looks better than it is.": bool(judged) and not patients_known,
     }
     return Verdict(
         recommended=outcome == "better",

@@ -11,18 +11,18 @@ from lesionlab.core.masks.outlines import bounds, labels_in
 Colour = tuple[int, int, int]
 Colours = Mapping[int, Colour]  # by label
 
-# Blues, yellow and white differ in lightness as well as hue, so they hold up under colour
-# blindness, and none is a colour of mucosa or skin.
+# They differ in lightness as well as hue, so they hold up under colour blindness. None is a
+# colour of mucosa or skin, and none is white, which would pass for glare.
 LABEL_COLOURS: tuple[Colour, ...] = (
     (0, 229, 255),
     (255, 234, 0),
     (70, 100, 255),
-    (255, 255, 255),
+    (110, 255, 60),
     (0, 170, 120),
-    (200, 150, 255),
+    (190, 110, 255),
 )
 EDGE_SHADOW = (20, 20, 20)
-DEFAULT_OPACITY = 0.07  # enough to tell inside from outside, and the tissue keeps its colour
+DEFAULT_OPACITY = 0.0  # a lesion is judged by its colour, on skin above all, and a fill hides it
 
 
 def colour_of(label: int) -> Colour:

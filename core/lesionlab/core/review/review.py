@@ -18,7 +18,7 @@ from lesionlab.core.review.events import (
 from lesionlab.core.review.open_study import OpenStudy
 from lesionlab.core.review.working_image import WorkingImage
 from lesionlab.core.review.write_queue import Write
-from lesionlab.core.states import REVIEWED, Draft, Progress, State
+from lesionlab.core.states import REVIEWED, Draft, Origin, Progress, State
 from lesionlab.core.study.errors import Conflict
 from lesionlab.core.study.records import (
     RULER,
@@ -120,8 +120,8 @@ class Review(OpenStudy):
             image.visit = new_id()  # what follows a decision is a version of its own
         return True
 
-    def accept_many(self, seen: Sequence[ImageRecord]) -> None:
-        """Accepts each draft only if it is still the one that was seen."""
+    def accept_many(self, seen: Sequence[ImageRecord], *, as_empty: bool = False) -> None:
+        """Accepts each draft, or records no lesion, only if it is still the one that was seen."""
         accepted: dict[str, Basis] = {}
         self._accepted_together = accepted
 
@@ -130,12 +130,14 @@ class Review(OpenStudy):
             if self._study.record(record.name).mask_version != record.mask_version:
                 raise Conflict(f"{record.name} has changed since it was shown, so it is left.")
             image.document.fields = self.setup.fields
-            image.document.accept()
+            (Document.mark_no_lesion if as_empty else Document.accept)(image.document)
             self._study.save(image.snapshot(), refuse_conflict=True)
             accepted[record.name] = image.basis
 
         for record in seen:
-            status = record.status._replace(progress=Progress.ACCEPTED)
+            status = record.status._replace(
+                progress=Progress.NO_LESION if as_empty else Progress.ACCEPTED
+            )
             self._write(Write(partial(accept, record), record.name, {"status": status}))
         self._seen_together = seen
 
@@ -147,11 +149,20 @@ class Review(OpenStudy):
         def take_back(record: ImageRecord) -> None:
             image = self.open_image(record.name, SIZE_ONLY)
             if image.basis == accepted.get(record.name):
+                if image.document.status.progress == Progress.NO_LESION:
+                    self._put_back(image, record)
                 image.document.end_gesture(record.status)
                 self._study.save(image.snapshot(), refuse_conflict=True)
 
         for record in seen:
             self._write(Write(partial(take_back, record), record.name))
+
+    def _put_back(self, image: WorkingImage, record: ImageRecord) -> None:
+        """The outline that the record had."""
+        if record.origin == Origin.IMPORTED and record.mask_id:
+            image.restore(*self.read_version_with_lesions(record.mask_id), Origin.IMPORTED)
+        elif image.document.draft:
+            image.document.back_to_draft()
 
     def toggle_aside_unread(self, record: ImageRecord, state: State) -> None:
         """Flags or excludes a clip, or an image whose file will not open, or takes that back."""

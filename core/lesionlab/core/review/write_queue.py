@@ -7,6 +7,7 @@ from typing import Any
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.study.errors import StorageError
+from lesionlab.core.system.giving_way import give_way
 from lesionlab.core.system.log import describe
 
 RETRY_SECONDS = 3
@@ -110,6 +111,7 @@ class WriteQueue:
                     if not self._condition.wait(RETRY_SECONDS if self._failed else None):
                         self._failed.clear()
                 self._is_writing = True
+            give_way()
             self._do(*job)
             del job  # it holds an image
             self._changed()

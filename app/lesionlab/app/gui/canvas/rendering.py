@@ -11,7 +11,7 @@ import numpy as np
 from lesionlab.app.gui.canvas.viewport import Viewport
 from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.core.masks.arrays import Floats, Mask, Pixels
-from lesionlab.core.masks.geometry import Box
+from lesionlab.core.masks.geometry import Box, Line, Scale
 from lesionlab.core.masks.overlay import (
     DEFAULT_OPACITY,
     Colour,
@@ -24,12 +24,12 @@ from lesionlab.core.masks.overlay import (
 
 SHARP_FROM_ZOOM = 4  # from here on, the image's pixels show as squares
 DOUBT_BANDS = ((3.0, 0.25), (1.2, 0.35))  # logits from the threshold, and the tint they add
-DOUBT, ADDED, REMOVED, SECOND = (255, 234, 0), (40, 110, 255), (255, 234, 0), (255, 255, 255)
-CANDIDATE, DASH = (255, 255, 255), 7
+DOUBT, ADDED, REMOVED, SECOND = (40, 110, 255), (40, 110, 255), (255, 234, 0), (190, 110, 255)
+CANDIDATE, DASH = (255, 234, 0), 7
 
 
 class Layer(StrEnum):
-    NONE = "Mask only"
+    NONE = "The outline alone"
     UNCERTAINTY = "Where the model is unsure"
     DIFFERENCE = "Changes (blue added, yellow removed)"
     SECOND_OPINION = "Another model's outline"
@@ -45,6 +45,19 @@ class Look:
     instead: Mask | None = None  # an earlier revision, shown in the mask's place
     colours: Colours = field(default_factory=dict)
     readings: Sequence[tuple[Mask, Colour]] = ()  # the readers' outlines, for an adjudicator
+    scale: Scale | None = None
+    shows_scale_bar: bool = True
+    shows_diameters: bool = False
+    diameters: Sequence[tuple[Line, Line]] = ()
+    lines: Sequence[Line] = ()  # the calliper's
+    growing_line: Line | None = None
+
+
+def adjusted(pixels: Pixels, look: Look) -> Pixels:
+    if not (look.brightness or look.contrast):
+        return pixels
+    curve = (np.linspace(0, 1, 256) ** 3**-look.brightness - 0.5) * 3**look.contrast + 0.5
+    return cv2.LUT(pixels, (255 * curve.clip(0, 1)).round().astype(np.uint8))
 
 
 def render(
@@ -70,9 +83,7 @@ def render(
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
-    if look.brightness or look.contrast:
-        curve = (np.linspace(0, 1, 256) ** 3**-look.brightness - 0.5) * 3**look.contrast + 0.5
-        pixels = cv2.LUT(pixels, (255 * curve.clip(0, 1)).round().astype(np.uint8))
+    pixels = adjusted(pixels, look)
     if not look.hides_mask:
         mask = _sampled(
             image.document.mask if look.instead is None else look.instead, columns, rows

@@ -1,7 +1,6 @@
 """The tools. They turn the pointer's path into calls on the core's editing functions."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from PySide6.QtGui import QPainterPath, QPolygonF
@@ -228,17 +227,3 @@ class Polygon(_Tracing):
 
     def _on_screen(self, start: Point, end: Point) -> float:
         return math.dist(start, end) * self._context.canvas.viewport.zoom
-
-
-class Ruler(_Tracing):
-    hint = "Drag to measure. If there is no scale yet, drag along something of known length."
-
-    def __init__(self, context: ToolContext, measured: Callable[[float, float], None]) -> None:
-        super().__init__(context)
-        self._measured = measured
-
-    def release(self, point: Point) -> None:
-        start = self._points[0] if self._points else point
-        self.cancel()
-        if math.dist(start, point) * self._context.canvas.viewport.zoom > CLOSING_DISTANCE:
-            self._measured(point[0] - start[0], point[1] - start[1])

@@ -31,6 +31,10 @@ class Viewport:
         self.left, self.top = anchor.x() - x * self.zoom, anchor.y() - y * self.zoom
         self.is_fitted = False
 
+    def put(self, point: Point, position: QPointF, zoom: float) -> None:
+        self.zoom, self.is_fitted = zoom, False
+        self.left, self.top = position.x() - point[0] * zoom, position.y() - point[1] * zoom
+
     def pan(self, by: QPointF) -> None:
         self.left, self.top, self.is_fitted = self.left + by.x(), self.top + by.y(), False
 

@@ -11,7 +11,15 @@ from lesionlab.app.gui.clip.player import Player
 from lesionlab.app.gui.clip.timeline_view import TimelineView
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.appearance import icon
-from lesionlab.app.gui.style.widgets import button, choice, column, row, tab_focused, text_label
+from lesionlab.app.gui.style.widgets import (
+    button,
+    choice,
+    column,
+    muted_label,
+    row,
+    tab_focused,
+    text_label,
+)
 
 SPEEDS = {"¼ speed": 0.25, "½ speed": 0.5, "Full speed": 1.0, "Double speed": 2.0}
 TAP_MS = 400  # Space is held for longer, or with a drag, to pan
@@ -28,8 +36,8 @@ class ClipPanel(QWidget):
         self._play, self._shows_pause = actions["play"], False
         self._space = QElapsedTimer()
         self.timeline = TimelineView(player)
-        self.position, self.summary = text_label(wrap=False), text_label(wrap=False)
-        self.activity = text_label(wrap=False)
+        self.position, self.summary = text_label(wrap=False), muted_label(wrap=False)
+        self.activity = muted_label(wrap=False)
         for label in (self.position, self.summary):
             label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.speed = choice("Speed", list(SPEEDS))
@@ -42,11 +50,13 @@ class ClipPanel(QWidget):
         decisions = [_button(actions[e], named=True) for e in ("accept_range", "no_lesion_range")]
         above = row(*moves, self.speed, self.position, *decisions)
         below = row(self.summary, self.activity, self.stop_button)
+        for each in (above, below):
+            each.setSpacing(6)
         above.setStretchFactor(self.position, 1)
         below.setStretchFactor(self.summary, 1)
         below.setContentsMargins(7, 0, 0, 0)
         layout = column(above, self.timeline, below)
-        layout.setContentsMargins(4, 4, 4, 0)
+        layout.setContentsMargins(0, 6, 0, 0)
         layout.setSpacing(3)
         self.setLayout(layout)
         self._progress = QTimer(self, interval=PROGRESS_MS)

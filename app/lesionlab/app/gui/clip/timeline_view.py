@@ -148,7 +148,7 @@ class TimelineView(QWidget):
         lanes.fill(Qt.GlobalColor.transparent)
         with QPainter(lanes) as painter:
             painter.setFont(self.font())
-            painter.setPen(self.palette().windowText().color())
+            painter.setPen(self.palette().placeholderText().color())
             for lane, title in enumerate(LANES):
                 top, height = self._top(lane), self._lane_height
                 painter.drawText(QRectF(END_MARGIN, top, self._left, height), title)

@@ -26,4 +26,5 @@ class BackupsDialog(Dialog):
         advice = text_label(f"{cause}\n\n{ADVICE if backups else NONE_YET}".strip())
         self.setLayout(column(advice, self.list, self.buttons("Restore" if backups else None)))
         self.accepted.connect(lambda: chosen(backups[self.list.currentRow()]))
-        self.resize(520, 360)
+        self.list.setVisible(bool(backups))
+        self.resize(520, 360 if backups else 0)

@@ -5,14 +5,16 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from PySide6.QtCore import Qt, Signal
-from PySide6.QtWidgets import QDialog, QDialogButtonBox, QProgressBar, QWidget
+from PySide6.QtGui import QShowEvent
+from PySide6.QtWidgets import QDialog, QDialogButtonBox, QLayout, QProgressBar, QPushButton, QWidget
 
 from lesionlab.app.gui.jobs.worker import WorkerThread
-from lesionlab.app.gui.style.widgets import button, column, tell, text_label
+from lesionlab.app.gui.style.widgets import button, column, row, styled, tell, text_label
 from lesionlab.core.errors import LesionLabError
 
 Result = TypeVar("Result")
 Advance = Callable[[int, int], None]
+MARGIN, SPACING, MIN_WIDTH = 16, 10, 420
 
 
 class Dialog(QDialog):
@@ -21,12 +23,27 @@ class Dialog(QDialog):
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
 
-    def buttons(self, action: str | None = None) -> QDialogButtonBox:
+    def setLayout(self, layout: QLayout) -> None:
+        layout.setContentsMargins(MARGIN, MARGIN, MARGIN, MARGIN)
+        layout.setSpacing(SPACING)
+        super().setLayout(layout)
+
+    def showEvent(self, event: QShowEvent) -> None:
+        """Qt's least height leaves out wrapped text, and the parts below it would overlap."""
+        if layout := self.layout():
+            width = max(self.width(), MIN_WIDTH)
+            height = self.height() if width == self.width() else 0
+            least = layout.totalMinimumHeightForWidth(width), layout.totalMinimumSize().height()
+            self.resize(width, max(height, *least))
+        super().showEvent(event)
+
+    def buttons(self, action: str | None = None, role: str = "") -> QDialogButtonBox:
         standard = QDialogButtonBox.StandardButton
         box = QDialogButtonBox(standard.Cancel if action else standard.Close, self)
         box.buttons()[0].setProperty("autoDefault", False)  # else Enter would cancel
         if action:
-            box.addButton(action, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+            box.addButton(made := styled(QPushButton(action), role), box.ButtonRole.AcceptRole)
+            made.setDefault(True)
         box.accepted.connect(self.accept)
         box.rejected.connect(self.reject)
         return box
@@ -41,7 +58,8 @@ class _Waiting(Dialog):
         self._bar = QProgressBar(maximum=0)
         self._bar.setMinimumWidth(320)
         self.advanced.connect(self._show_progress)
-        self.setLayout(column(text_label(f"{title}…"), self._bar, button("Cancel", self.reject)))
+        cancel = button("Cancel", self.reject)
+        self.setLayout(column(text_label(f"{title}…"), self._bar, row(None, cancel)))
 
     def advance(self, done: int, total: int) -> None:
         if self._cancelled.is_set():

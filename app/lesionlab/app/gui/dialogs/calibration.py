@@ -1,4 +1,4 @@
-"""Asks how long the ruler's line really is."""
+"""Asks how long the line that sets the scale really is."""
 
 from functools import partial
 
@@ -6,7 +6,7 @@ from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.style.widgets import column, named, text_label
+from lesionlab.app.gui.style.widgets import column, counted, muted_label, named, text_label
 from lesionlab.core.review.review import ScaleChange
 
 
@@ -18,12 +18,12 @@ class CalibrationDialog(Dialog):
         self.length = named(QDoubleSpinBox(suffix=" mm", minimum=0.01, maximum=2000), "Real length")
         self.length.setValue(10)
         self.length.selectAll()
-        self.extend = QCheckBox("Also for the listed images of this size that have no scale")
-        caution = "Extend it only if the magnification never changes. In endoscopy it does."
+        self.extend = QCheckBox("Use it also for listed images of this size that have no scale")
+        caution = "Tick this only if the magnification never changes. In endoscopy it does."
         question = text_label(f"The line is {pixels:.0f} pixels long. How long is it really?")
         self.setLayout(
             column(
-                question, self.length, self.extend, text_label(caution), self.buttons("Set scale")
+                question, self.length, self.extend, muted_label(caution), self.buttons("Set scale")
             )
         )
 
@@ -42,8 +42,9 @@ class CalibrationDialog(Dialog):
         def extend(names: list[str]) -> None:
             session.set_scales([own, *(ScaleChange(name, None, scale) for name in names)])
             session.message.emit(
-                f"The scale holds for {len(names)} more images. {len(others) - len(names)} have "
-                "their own, are of another size, or cannot be read. Ctrl+Z takes it back."
+                f"The scale holds for {counted(len(names), 'more image')}. "
+                f"{len(others) - len(names)} have their own, are of another size, or cannot be "
+                "read. Ctrl+Z takes it back."
             )
 
         find = partial(session.review.read_unscaled, others, image.size)

@@ -19,10 +19,11 @@ class EraseDialog(Dialog):
     def __init__(self, session: Session, parent: QWidget) -> None:
         super().__init__("Erase from the study", parent)
         self._session, self._owner = session, parent
-        erase, record = session.review.transfers.erase, session.record
+        erase, record = session.review.transfers.erase, session.item
         self._options: dict[str, Callable[[], list[str]]] = {}
         if record:
-            self._options[f"The image {record.name}"] = partial(erase, [record.name])
+            kind = "video" if record.is_clip else "image"
+            self._options[f"The {kind} {record.name}"] = partial(erase, [record.name])
             if record.patient:
                 title = f"Every image of the patient {record.patient}"
                 self._options[title] = partial(erase, patients=[record.patient])
@@ -32,7 +33,7 @@ class EraseDialog(Dialog):
         self._options[title] = partial(erase, missing=True)
         self.what = choice("What to erase", list(self._options))
         self.what.setMinimumWidth(460)
-        self.setLayout(column(text_label(ADVICE), self.what, self.buttons("Erase…")))
+        self.setLayout(column(text_label(ADVICE), self.what, self.buttons("Erase…", "danger")))
 
     def accept(self) -> None:
         session, owner, what = self._session, self._owner, self.what.currentText()

@@ -6,16 +6,25 @@ from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QWidget
+from PySide6.QtWidgets import QCheckBox, QFileDialog, QLabel, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.paths import PathField
 from lesionlab.app.gui.dialogs.redaction import open_redaction
 from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.style.widgets import button, choice, column, row, tell, text_label
+from lesionlab.app.gui.style.widgets import (
+    button,
+    choice,
+    column,
+    muted_label,
+    row,
+    tell,
+    tell_and_offer_folder,
+    text_label,
+)
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.exchange.exporting import ExportOptions
+from lesionlab.core.exchange.exporting import Exported, ExportOptions
 from lesionlab.core.exchange.formats import FORMATS
 from lesionlab.core.io.datasets import dataset_around
 from lesionlab.core.system.locations import home
@@ -39,24 +48,26 @@ class ExportDialog(Dialog):
         self.risks.setAlignment(Qt.AlignmentFlag.AlignTop)
         self.risks.setMinimumHeight(6 * self.fontMetrics().lineSpacing())
         tally = session.listing.tally
-        counts = f"{tally['reviewed']} images are reviewed; {tally['to do']} are not."
+        reviewed, rest = f"Reviewed images: {tally['reviewed']:,}", "Not reviewed"
         if tally["videos"]:
-            counts = (
-                f"{tally['masks']:,} images and video frames are reviewed; "
-                f"{tally['to do']:,} images or videos are not finished."
-            )
+            reviewed = f"Reviewed images and video frames: {tally['masks']:,}"
+            rest = "Unfinished images and videos"
         self.setLayout(
             column(
-                text_label(counts),
-                *(self.format, self.whose, self.unreviewed, self.with_images, self.anonymous),
+                text_label("What to export", bold=True),
+                *(self.format, self.whose, self.unreviewed, self.with_images),
+                muted_label(f"{reviewed}. {rest}: {tally['to do']:,}."),
+                _heading("Patients' privacy"),
+                self.anonymous,
                 row(button("Black out patient text…", self._black_out), None),
-                text_label("What can still identify a patient", bold=True),
+                text_label("What can still identify a patient:"),
                 self.risks,
-                text_label("Export to a new folder", bold=True),
+                _heading("Export to a new folder"),
                 self.output.with_buttons({"Choose…": self._browse}),
                 self.buttons("Export"),
             )
         )
+        self.setMinimumWidth(560)
         for changed in (
             self.format.currentIndexChanged,
             self.with_images.toggled,
@@ -87,9 +98,15 @@ class ExportDialog(Dialog):
                 self, "Your latest changes are not saved, so they would be missing from the export."
             )
             return
-        work, owner = partial(self._session.review.transfers.export, self._options()), self._owner
+        options, owner = self._options(), self._owner
+
+        def done(result: Exported) -> None:
+            folder = options.output if options.output.is_dir() else options.output.parent
+            tell_and_offer_folder(owner, folder, *result.lines)
+
+        work = partial(self._session.review.transfers.export, options)
         super().accept()
-        run_with_progress(owner, "Exporting", work, lambda result: tell(owner, *result.lines))
+        run_with_progress(owner, "Exporting", work, done)
 
     def _options(self) -> ExportOptions:
         name = list(FORMATS)[self.format.currentIndex()]
@@ -129,6 +146,12 @@ class ExportDialog(Dialog):
     def _browse(self) -> str:
         parent = QFileDialog.getExistingDirectory(self, "Make the export's folder in")
         return parent and _new_folder_in(Path(parent))
+
+
+def _heading(text: str) -> QLabel:
+    label = text_label(text, bold=True)
+    label.setContentsMargins(0, 8, 0, 0)
+    return label
 
 
 def _usual_parent(folder: Path) -> Path:

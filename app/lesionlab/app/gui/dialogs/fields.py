@@ -7,7 +7,6 @@ from PySide6.QtCore import QSignalBlocker
 from PySide6.QtWidgets import (
     QCheckBox,
     QFileDialog,
-    QFormLayout,
     QLineEdit,
     QListWidget,
     QPlainTextEdit,
@@ -17,7 +16,16 @@ from PySide6.QtWidgets import (
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.paths import PathField
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.style.widgets import button, choice, column, named, row, tell, text_label
+from lesionlab.app.gui.style.widgets import (
+    button,
+    choice,
+    column,
+    form,
+    named,
+    row,
+    tell,
+    text_label,
+)
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.fields import MAX_NAME, READY_SETS, Field, FieldType, Scope, with_ready_set
 
@@ -51,10 +59,9 @@ class FieldsDialog(Dialog):
         self.remove_button = button("Remove", self._remove)
         self.remove_button.setToolTip("Its values are kept, and return if it is added again")
         self._details = QWidget()
-        self._form = QFormLayout(self._details)
+        self._form = form(self.name, self.scope, self.type, self.choices, self.unit)
+        self._details.setLayout(self._form)
         self._form.setContentsMargins(0, 0, 0, 0)
-        for each in (self.name, self.scope, self.type, self.choices, self.unit):
-            self._form.addRow(each.accessibleName(), each)
         self._form.addRow(self.required)
         changing = row(self.new_button, self.remove_button, button("Move up", self._move_up))
         self.setLayout(

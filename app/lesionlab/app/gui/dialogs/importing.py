@@ -19,11 +19,11 @@ from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.paths import PathField
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.appearance import as_image
-from lesionlab.app.gui.style.widgets import choice, column, named, row, tell, text_label
+from lesionlab.app.gui.style.widgets import choice, column, counted, named, row, tell, text_label
 from lesionlab.core.exchange.importing import BACKGROUNDS, ImportOptions, Preview
 
 FILE_KINDS = "Annotations (*.json *.xml *.zip *.txt *.nii *.nii.gz *.nrrd);;All files (*)"
-SAMPLE_SIZE = QSize(200, 140)
+SAMPLE_SIZE = QSize(200, 120)
 SAMPLES_ACROSS = 3
 
 
@@ -34,7 +34,7 @@ class ImportDialog(Dialog):
         self.source = PathField("Masks to import")
         self.as_accepted = QCheckBox("Count them as reviewed")
         self.replace = QCheckBox(
-            "Also where someone has worked (that version stays in the history)"
+            "Replace masks that someone has worked on (theirs stay under History)"
         )
         self.unannotated = QCheckBox("Images that are listed with no outline have no lesion")
         self.reader = named(QLineEdit(placeholderText="Optional: a name"), "Reader")
@@ -46,9 +46,8 @@ class ImportDialog(Dialog):
             "File…": lambda: QFileDialog.getOpenFileName(self, "Masks", start, FILE_KINDS)[0],
         }
         advice = (
-            "Mask pictures, COCO, LabelMe, YOLO, CVAT, Label Studio, VIA, nnU-Net, NIfTI or NRRD, "
-            "also in a zip. Another copy of this folder is merged: all its reviews come in, and "
-            "none is replaced."
+            "Choose mask pictures, or files from COCO, LabelMe, YOLO, CVAT, Label Studio, VIA, "
+            "nnU-Net, NIfTI or NRRD. If you choose another copy of this folder, its work is merged."
         )
         buttons = self.buttons("Preview")
         (self.go,) = (each for each in buttons.buttons() if each.text() == "Preview")
@@ -94,7 +93,7 @@ class ImportDialog(Dialog):
 
     def _show(self, preview: Preview | None) -> None:
         self.preview.show_preview(preview)
-        self.go.setText(f"Import {preview.count} masks" if preview else "Preview")
+        self.go.setText(f"Import {counted(preview.count, 'mask')}" if preview else "Preview")
         self.go.setEnabled(preview is None or preview.count > 0)
 
     def _options(self) -> ImportOptions:
@@ -132,7 +131,7 @@ class _PreviewPanel(QWidget):
         self.samples.setMinimumSize(SAMPLES_ACROSS * cell.width() + 24, 2 * cell.height() + 8)
         self.counts = named(QPlainTextEdit(readOnly=True, tabChangesFocus=True), "Counts")
         self.counts.setPlaceholderText("Preview shows what would be imported. It changes nothing.")
-        self.counts.setFixedHeight(5 * line + 12)
+        self.counts.setFixedHeight(4 * line + 16)
         layout = column(self.samples, self.counts)
         layout.setContentsMargins(0, 0, 0, 0)
         self.setLayout(layout)

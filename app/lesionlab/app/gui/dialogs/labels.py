@@ -21,9 +21,9 @@ class MergeLabelDialog(Dialog):
                 self.into.addItem(swatch(labels.colours[value]), name, value)
         advice = text_label(
             f"The label {labels.names[self._value]} will be removed from the study, for everyone. "
-            "This cannot be undone. No outline is lost: any lesions that have it become"
+            "This cannot be undone. No outline is lost. Its lesions will get this label:"
         )
-        self.setLayout(column(advice, self.into, self.buttons("Remove the label")))
+        self.setLayout(column(advice, self.into, self.buttons("Remove the label", "danger")))
         self.setMinimumWidth(420)
 
     def accept(self) -> None:

@@ -1,13 +1,23 @@
 """The model manager."""
 
 from collections.abc import Callable
+from html import escape
 from pathlib import Path
 
-from PySide6.QtWidgets import QFileDialog, QListWidget, QPlainTextEdit, QWidget
+from PySide6.QtWidgets import QFileDialog, QListWidget, QTextBrowser, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.session.assistant import Assistant
-from lesionlab.app.gui.style.widgets import ask_text, button, column, confirm, named, row, tell
+from lesionlab.app.gui.style.widgets import (
+    ask_text,
+    button,
+    column,
+    confirm,
+    named,
+    primary_button,
+    row,
+    tell,
+)
 from lesionlab.core.finetuning.cards import card_of
 from lesionlab.core.models import library
 from lesionlab.core.models.library import ARCHIVE_SUFFIX, Model
@@ -22,21 +32,22 @@ class ModelsDialog(Dialog):
         self._models: list[Model] = []
         self.list = named(QListWidget(), "Models")
         self.list.setMaximumWidth(220)
-        self.card = named(QPlainTextEdit(readOnly=True), "Model card")
+        self.card = named(QTextBrowser(openLinks=False), "Model card")
+        self.card.document().setDocumentMargin(12)
         self.rename_button = button("Rename…", self._rename)
         self.delete_button = button("Delete", self._delete)
         self.export_button = button("Export…", self._export)
         self.import_button = button("Import…", self._import)
-        use = button("Use", lambda: assistant.use(self._chosen))
+        self.use_button = primary_button("Use this model", self._use)
         buttons = (
-            use,
+            self.use_button,
             self.rename_button,
             self.delete_button,
             self.export_button,
             self.import_button,
         )
         self.setLayout(column(row(self.list, self.card), row(*buttons, None, self.buttons())))
-        self.resize(800, 460)
+        self.resize(860, 560)
         self.list.currentRowChanged.connect(self._show_card)
         self._refresh()
 
@@ -58,11 +69,21 @@ class ModelsDialog(Dialog):
     def _show_card(self, place: int) -> None:
         if place >= 0:
             model = self._models[place]
-            self.card.setPlainText(
-                "\n\n".join(f"{key}: {text}" for key, text in card_of(model).items())
+            self.card.setHtml(
+                "".join(
+                    f'<p style="white-space: pre-wrap"><b>{escape(key)}:</b> {escape(text)}</p>'
+                    for key, text in card_of(model).items()
+                )
             )
+            is_used = model.manifest.id == self._assistant.model.manifest.id
+            self.use_button.setEnabled(not is_used)
+            self.use_button.setText("In use" if is_used else "Use this model")
             for each in (self.rename_button, self.delete_button):
                 each.setEnabled(not model.is_bundled)
+
+    def _use(self) -> None:
+        self._assistant.use(self._chosen)
+        self._show_card(self.list.currentRow())
 
     def _do(self, title: str, work: Callable[[], object]) -> None:
         run_with_progress(self, title, lambda _: work(), lambda _: self._refresh())

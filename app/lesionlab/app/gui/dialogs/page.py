@@ -11,5 +11,6 @@ class PageDialog(Dialog):
         super().__init__(title, parent)
         self.page = named(QTextBrowser(openLinks=False), title)
         self.page.setHtml(html)
+        self.page.document().setDocumentMargin(14)
         self.setLayout(column(self.page, self.buttons()))
         self.resize(960, 640)

@@ -4,7 +4,8 @@ from PySide6.QtGui import QPainter, QPaintEvent
 from PySide6.QtWidgets import QSizePolicy, QWidget
 
 from lesionlab.app.gui.canvas.viewport import Viewport
-from lesionlab.app.gui.style.appearance import BACKDROP, as_image
+from lesionlab.app.gui.style.appearance import as_image
+from lesionlab.app.gui.style.theme import BACKDROP
 from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.masks.geometry import Box
 

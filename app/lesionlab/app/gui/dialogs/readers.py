@@ -6,7 +6,6 @@ from functools import partial
 from PySide6.QtWidgets import (
     QCheckBox,
     QDoubleSpinBox,
-    QFormLayout,
     QLineEdit,
     QPlainTextEdit,
     QSpinBox,
@@ -17,7 +16,15 @@ from shiboken6 import isValid
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.style.widgets import column, named, tell, text_label
+from lesionlab.app.gui.style.widgets import (
+    column,
+    counted,
+    form,
+    muted_label,
+    named,
+    tell,
+    text_label,
+)
 from lesionlab.core.agreement.comparing import Compared
 from lesionlab.core.agreement.summary import StudyAgreement
 from lesionlab.core.exchange.report import agreement_tables
@@ -42,8 +49,8 @@ class ProtocolDialog(Dialog):
         self._session, self._owner = session, parent
         protocol = session.review.setup.protocol
         self.readers = named(QSpinBox(minimum=1, maximum=MAX_READERS), "Independent readings")
-        self.share = named(QDoubleSpinBox(minimum=0.1, maximum=100, decimals=1), "Of a random")
-        self.share.setSuffix(" % of the images")
+        self.share = named(QDoubleSpinBox(minimum=0.1, maximum=100, decimals=1), "Needed for")
+        self.share.setSuffix(" % of the images, chosen at random")
         self.share.setToolTip("The other images need one reading, by whoever gets there first")
         self.drafts = QCheckBox("Readers get the model's help: drafts and smart click")
         self.instructions = named(QPlainTextEdit(tabChangesFocus=True), "Instructions")
@@ -54,12 +61,9 @@ class ProtocolDialog(Dialog):
         self.share.setValue(100 * protocol.share)
         self.drafts.setChecked(protocol.drafts)
         self.instructions.setPlainText(protocol.instructions)
-        form = QFormLayout()
-        for each in (self.readers, self.share, self.instructions):
-            form.addRow(each.accessibleName(), each)
-        form.addRow(self.drafts)
-        self.progress = text_label()
-        self.setLayout(column(form, text_label(BLINDING), self.progress, self.buttons("Save")))
+        settings = form(self.readers, self.share, self.instructions)
+        self.progress, buttons = text_label(), self.buttons("Save")
+        self.setLayout(column(settings, self.drafts, muted_label(BLINDING), self.progress, buttons))
         self.resize(560, 440)
         session.worker.submit(session.review.setup.describe_protocol, self._show_progress)
 
@@ -124,11 +128,11 @@ class SettleDialog(Dialog):
     def __init__(self, session: Session, close: Sequence[Compared], parent: QWidget) -> None:
         super().__init__("Settle close readings together", parent)
         self._session, self._close, self._owner = session, close, parent
-        self.dice = named(QDoubleSpinBox(minimum=0.5, maximum=1, singleStep=0.01), "Lowest Dice")
+        self.dice = QDoubleSpinBox(minimum=0.5, maximum=1, singleStep=0.01)
         self.dice.setValue(CLOSE_DICE)
-        self.count, form = text_label(bold=True), QFormLayout()
-        form.addRow("Dice between readers of at least", self.dice)
-        self.setLayout(column(form, self.count, text_label(SETTLING), self.buttons("Settle them")))
+        self.count, buttons = text_label(bold=True), self.buttons("Settle them")
+        limit = form(named(self.dice, "Lowest Dice between the readers"))
+        self.setLayout(column(limit, self.count, text_label(SETTLING), buttons))
         self.dice.valueChanged.connect(self._count)
         self._count()
 
@@ -149,7 +153,8 @@ class SettleDialog(Dialog):
         return [each for each in self._close if each.least_dice >= self.dice.value()]
 
     def _count(self) -> None:
-        self.count.setText(f"{len(self._chosen())} images agree that closely.")
+        images = counted(len(self._chosen()), "image")
+        self.count.setText(f"The readers agree that closely on {images}.")
 
 
 def settle_together(session: Session, parent: QWidget) -> None:
@@ -170,7 +175,7 @@ def take_back_settling(session: Session, parent: QWidget) -> None:
 
 def show_agreement(session: Session, parent: QWidget) -> None:
     def show(agreement: StudyAgreement) -> None:
-        more = html.element("p", "File > Export > Report adds plots and a methods paragraph.")
+        more = html.element("p", "For plots and a methods paragraph, export the report.")
         parts = [html.page_start("Agreement"), *agreement_tables(agreement), more, html.page_end()]
         PageDialog("Agreement", "".join(parts), parent).open()
 

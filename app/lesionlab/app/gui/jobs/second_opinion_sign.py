@@ -23,9 +23,9 @@ class SecondOpinionSign(QTimer):
         if not (
             self._session.record and self._session.review.may_draft(self._session.record, model)
         ):
-            self._session.message.emit("The protocol allows no second opinion here.")
+            self._session.message.emit("The protocol allows no other model's outline here.")
         elif image.second_opinion is None:
-            self._session.message.emit(f"Asking {model.manifest.name} for a second opinion…")
+            self._session.message.emit(f"Asking {model.manifest.name} for its outline…")
             self.start()
         else:
-            self._session.message.emit(f"The white outline is by {model.manifest.name}.")
+            self._session.message.emit(f"The violet outline is by {model.manifest.name}.")

@@ -6,6 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from lesionlab.app.gui.jobs.inference_worker import BACKGROUND, InferenceWorker
+from lesionlab.app.gui.style.widgets import counted
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.review.drafter import Drafter
@@ -50,7 +51,7 @@ class SegmentAll(QObject):
     def _next(self, waiting: list[ImageRecord]) -> None:
         if not waiting:
             failed = f" {len(self.failures)} could not be read." if self.failures else ""
-            self._end(f"Drafted {self.total - len(self.failures)} images.{failed}")
+            self._end(f"Drafted {counted(self.total - len(self.failures), 'image')}.{failed}")
             return
         self.changed.emit()
         record = waiting.pop()

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from PySide6.QtCore import QObject, Qt, Signal
 
+from lesionlab.core.system.giving_way import give_way
 from lesionlab.core.system.log import describe
 
 Result = TypeVar("Result")
@@ -62,6 +63,7 @@ class WorkerThread(QObject):
 
     def _run(self) -> None:
         while job := self._next():
+            give_way()
             self._do(job)
             del job  # it may hold an image
 

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from lesionlab.app.gui.canvas.rendering import Layer
 from lesionlab.app.gui.clip.player import Player
-from lesionlab.app.gui.menus import commands, study_commands
+from lesionlab.app.gui.menus import commands, study_commands, viewing_commands
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.style.appearance import THEMES, apply_theme
+from lesionlab.app.gui.style.theme import THEMES, apply_theme
 from lesionlab.app.gui.workspace import Workspace
 from lesionlab.core.editing import shaping
 from lesionlab.core.editing.document import Document
@@ -93,6 +93,13 @@ def _tool(tool: str, text: str, keys: str, icon: str) -> Action:
     return replace(action, is_offered=_gets_help) if tool == "smart_click" else action
 
 
+def _setting_aside(name: str, state: State, key: str, icon: str) -> Action:
+    def run(workspace: Workspace) -> None:
+        (workspace.grid if workspace.shows_grid else workspace.session).set_aside(state)
+
+    return Action(name, name.capitalize(), run, key, icon, in_grid=True)
+
+
 def _number(key: int) -> Action:
     return Action(f"number_{key}", f"Number {key}", lambda w: w.press_number(key), str(key))
 
@@ -110,7 +117,8 @@ TOOLS = [
     _tool("polygon", "Polygon", "P", "vector-polygon"),
     _tool("push", "Push", "O", "gesture-swipe-horizontal"),
     _tool("split", "Split", "Shift+J", "content-cut"),
-    _tool("ruler", "Ruler", "R", "ruler"),
+    _tool("calliper", "Calliper", "R", "ruler"),
+    _tool("set_scale", "Set the scale", "Shift+S", "ruler-square"),
 ]
 
 MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
@@ -119,6 +127,7 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
         Action("import_masks", "Import masks…", commands.import_masks, "Ctrl+I"),
         Action("import_patients", "Import patient table…", commands.import_patients),
         Action("export", "Export…", commands.export, "Ctrl+E", "export", in_grid=True),
+        Action("figure", "Make a figure…", viewing_commands.make_figure, "Ctrl+P", "image-outline"),
         WindowAction(
             "restore", "Restore a backup…", lambda window: window.restore_here(), needs_folder=True
         ),
@@ -150,6 +159,7 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
             "take_candidate", "Take the dashed outline", lambda w: w.editor.take_candidate(), "Y"
         ),
         Action("cancel_drawing", "Cancel drawing", Workspace.escape, "Esc"),
+        Action("copy_figure", "Copy the view as a figure", viewing_commands.copy_figure, "Ctrl+C"),
         None,
         Action("fill_holes", "Fill holes", lambda w: w.editor.reshape(shaping.fill_holes), "I"),
         Action("smooth", "Smooth", lambda w: w.editor.reshape(shaping.smooth), "M"),
@@ -184,7 +194,6 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
             repeats=True,
         ),
         None,
-        Action("set_scale", "Set the scale…", lambda w: w.editor.calibrate()),
         Action("clear_scale", "Clear the scale", lambda w: w.editor.clear_scale()),
     ],
     "&Review": [
@@ -192,15 +201,20 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
             "accept",
             "Accept",
             lambda w: w.grid.accept_selected() if w.shows_grid else w.editor.accept(),
-            "Return Enter",
+            "Enter Return",
             "check",
             in_grid=True,
         ),
         Action(
-            "no_lesion", "No lesion", lambda w: w.editor.no_lesion(), "N", "minus-circle-outline"
+            "no_lesion",
+            "No lesion",
+            lambda w: w.grid.no_lesion() if w.shows_grid else w.editor.no_lesion(),
+            "N",
+            "minus-circle-outline",
+            in_grid=True,
         ),
-        Action("flag", "Flag", lambda w: w.session.set_aside(State.FLAGGED), "F", "flag-outline"),
-        Action("exclude", "Exclude", lambda w: w.session.set_aside(State.EXCLUDED), "X", "cancel"),
+        _setting_aside("flag", State.FLAGGED, "F", "flag-outline"),
+        _setting_aside("exclude", State.EXCLUDED, "X", "cancel"),
         Action("fill_fields", "Fill in the fields", lambda w: w.lesions.fields.start(), "Q"),
         Action("note", "Write a note", lambda w: w.decisions.note.setFocus(), "T"),
         None,
@@ -253,7 +267,7 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
             "accept_range",
             "Accept range",
             lambda w: w.player.accept_range(),
-            "Shift+Return Shift+Enter",
+            "Shift+Enter Shift+Return",
             "check-all",
         ),
         Action(
@@ -270,6 +284,9 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
     ),
     "&View": [
         Action("grid", "Grid", Workspace.toggle_grid, "G", "view-grid-outline", in_grid=True),
+        Action("compare", "Compare two images…", viewing_commands.compare, "Shift+C", "compare"),
+        Action("details", "Image details…", viewing_commands.details, "Ctrl+D"),
+        None,
         Action("fit", "Fit to window", lambda w: w.canvas.fit(), "Ctrl+F", "fit-to-screen-outline"),
         Action(
             "zoom_in", "Zoom in", lambda w: w.canvas.zoom(ZOOM_STEP), "Ctrl++ Ctrl+=", repeats=True
@@ -279,7 +296,10 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
         ),
         None,
         Action(
-            "uncertainty", "Uncertainty", lambda w: w.display.toggle_layer(Layer.UNCERTAINTY), "U"
+            "uncertainty",
+            "Where the model is unsure",
+            lambda w: w.display.toggle_layer(Layer.UNCERTAINTY),
+            "U",
         ),
         Action(
             "changes",
@@ -289,10 +309,11 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
         ),
         Action(
             "second_opinion",
-            "Second opinion",
+            "Another model's outline",
             lambda w: w.display.toggle_layer(Layer.SECOND_OPINION),
             "V",
         ),
+        Action("diameters", "Diameters", lambda w: w.lesions.diameters.toggle(), "Shift+M"),
         None,
         Submenu("Theme", [_theme(name) for name in THEMES]),
     ],
@@ -338,19 +359,20 @@ MENUS: dict[str, list[Action | WindowAction | Submenu | None]] = {
         ),
     ],
     "&Help": [
-        WindowAction("keys", "Keys", lambda window: window.show_keys(), "F1"),
+        WindowAction("manual", "Manual", viewing_commands.manual, "F1"),
+        WindowAction("keys", "Keys", lambda window: window.show_keys(), "Shift+F1"),
         WindowAction("doctor", "Check this computer", commands.doctor),
         WindowAction("about", "About LesionLab", commands.about),
     ],
 }
 KEYS_ONLY = [_number(key) for key in range(LABEL_KEYS + 1)]
 
-# The toolbar's groups. True where the name is shown beside the icon.
-TOOLBAR: list[dict[str, bool]] = [
-    {"previous_image": False, "next_image": False},
-    {tool.id: tool.id in ("smart_click", "brush", "eraser") for tool in TOOLS},
-    {"undo": False, "redo": False, "fit": False},
-    {"grid": True, "segment_all": True, "fine_tune": True, "export": True},
+TOOLBAR = [  # in groups
+    ["previous_image", "next_image"],
+    [tool.id for tool in TOOLS if tool.id not in ("calliper", "set_scale")],
+    ["calliper", "set_scale"],
+    ["undo", "redo", "fit"],
+    ["grid", "compare", "segment_all", "fine_tune", "figure", "export"],
 ]
 
 OTHER_KEYS = {

@@ -1,4 +1,4 @@
-"""The training error as it falls."""
+"""How far the new model's outlines are from the reviewed masks, as it learns."""
 
 import numpy as np
 from PySide6.QtCore import QPointF, Qt
@@ -6,14 +6,14 @@ from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QWidget
 
 SMOOTHING_STEPS = 15
-MARGIN = 4
+MARGIN = 6
 
 
 class Curve(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.points: list[tuple[float, float]] = []  # the share done, and the loss
-        self.setAccessibleName("Training error")
+        self.setAccessibleName("Difference from your masks")
         self.setFixedHeight(80)
 
     def add(self, share: float, loss: float) -> None:
@@ -24,7 +24,10 @@ class Curve(QWidget):
 
     def paintEvent(self, event: QPaintEvent) -> None:
         with QPainter(self) as painter:
-            painter.fillRect(self.rect(), self.palette().base())
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.setBrush(self.palette().base())
+            painter.drawRoundedRect(self.rect(), 6, 6)
             area = self.rect().adjusted(MARGIN, MARGIN, -MARGIN, -MARGIN)
             painter.setPen(self.palette().placeholderText().color())
             painter.drawText(area, Qt.AlignmentFlag.AlignRight, self.accessibleName())
@@ -35,10 +38,8 @@ class Curve(QWidget):
             smooth = (np.convolve(losses, window) / np.convolve(np.ones_like(losses), window))[
                 : len(losses)
             ]
-            xs, ys = (
-                area.left() + shares * area.width(),
-                area.bottom() - smooth / smooth.max() * area.height(),
-            )
-            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-            painter.setPen(QPen(self.palette().highlight().color(), 2))
+            height = area.height() - self.fontMetrics().height()  # below the caption
+            xs = area.left() + shares * area.width()
+            ys = area.bottom() - smooth / smooth.max() * height
+            painter.setPen(QPen(self.palette().link().color(), 2))
             painter.drawPolyline([QPointF(x, y) for x, y in zip(xs, ys, strict=True)])

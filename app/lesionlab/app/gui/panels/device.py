@@ -3,7 +3,7 @@
 from PySide6.QtWidgets import QWidget
 
 from lesionlab.app.gui.session.assistant import Assistant
-from lesionlab.app.gui.style.widgets import choice, column, row, text_label
+from lesionlab.app.gui.style.widgets import choice, column, muted_label, row, text_label
 from lesionlab.core.inference.fallback import RuntimeState
 from lesionlab.core.system.graphics_card import how_to_use_the_card, usable_gpu
 
@@ -18,7 +18,7 @@ class DevicePanel(QWidget):
         devices = [each for each in ("auto", usable_gpu(), "cpu") if each]
         self.choice = choice("Run on", [device_name(each) for each in devices])
         self.choice.setCurrentIndex(devices.index(assistant.inference.device))
-        self.in_use, self.remark = text_label(), text_label()
+        self.in_use, self.remark = muted_label(), text_label()
         line = row(text_label("Run on", wrap=False), self.choice)
         line.setStretch(1, 1)
         layout = column(line, self.in_use, self.remark)

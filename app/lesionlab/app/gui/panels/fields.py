@@ -8,7 +8,7 @@ from PySide6.QtGui import QKeyEvent, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 
 from lesionlab.app.gui.editor import Editor
-from lesionlab.app.gui.style.widgets import TextField, named, tab_focused, text_label
+from lesionlab.app.gui.style.widgets import TextField, add_to_form, named, tab_focused, text_label
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.fields import Field, Scope, Value, as_text, of_scope
 
@@ -162,7 +162,7 @@ class FieldsPanel(QWidget):
             for field in fields:
                 caption = text_label(field.title + (" *" if field.required else ""))
                 caption.setToolTip("Required" if field.required else "")
-                self._form.addRow(caption, self._box_for(field))
+                add_to_form(self._form, caption, self._box_for(field))
         self.setVisible(bool(self.boxes))
         self._refresh()
 

@@ -1,127 +1,97 @@
-"""Thumbnails with outlines, where many good drafts are accepted at once."""
+"""Thumbnails with outlines, where many images are decided at once."""
 
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
 
-from PySide6.QtCore import QIdentityProxyModel, QModelIndex, QSize, Qt, Signal
-from PySide6.QtGui import QPainter, QPixmap
-from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem, QWidget
+from PySide6.QtCore import QModelIndex, QRect, QSize, Qt, Signal
+from PySide6.QtGui import QColor, QPainter, QPen, QResizeEvent
+from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem, QWidget
 
-from lesionlab.app.gui.jobs.worker import WorkerThread
+from lesionlab.app.gui.panels.thumbnails import Thumbnails
+from lesionlab.app.gui.preferences import remembered_number, settings
 from lesionlab.app.gui.session.image_list_model import Index, shown_state
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.style.appearance import BACKDROP, as_image, state_icon
-from lesionlab.app.gui.style.widgets import button, column, named, row, text_label
-from lesionlab.core.masks.arrays import Pixels
-from lesionlab.core.masks.overlay import overlaid
-from lesionlab.core.review.review import Review
-from lesionlab.core.states import State
+from lesionlab.app.gui.style.doubt import record_icon
+from lesionlab.app.gui.style.theme import DARK
+from lesionlab.app.gui.style.widgets import (
+    button,
+    column,
+    muted_label,
+    named,
+    primary_button,
+    row,
+    slider,
+    stretching,
+    styled,
+    text_label,
+)
+from lesionlab.core.states import Progress, State
 from lesionlab.core.study.records import ImageRecord
 
-TILE = QSize(196, 156)
-MAX_THUMBNAILS = 400
-MAX_WAITING = 80
+SMALLEST, USUAL, LARGEST = 140, 205, 520  # a tile's width
+SHAPE, PADDING, ICON = 0.8, 6, 16
+ADVICE = "Select with a drag, Ctrl or Shift. A double click opens one."
+TAKING_BACK = "Ctrl+Z takes that back."
 
 
-class _Thumbnail(NamedTuple):
-    record: ImageRecord
-    tile: QPixmap
-    has_lesion: bool
-
-
-class _Thumbnails(QIdentityProxyModel):
-    """Draws each when it is first asked for, the latest request first."""
-
-    def __init__(self, session: Session, parent: QWidget) -> None:
-        super().__init__(parent)
-        self._session, self.worker = session, WorkerThread(self)
-        self._made: dict[str, _Thumbnail] = {}
-        self._waiting: dict[object, None] = {}
-        self._requests = 0
-        self._blank = QPixmap(TILE)
-        self._blank.fill(BACKDROP)
-        self.setSourceModel(session.listing)
-        session.viewpoint_changed.connect(self._forget)
-        session.labels_changed.connect(self._forget)
-
-    def current(self, record: ImageRecord) -> _Thumbnail | None:
-        made = self._made.get(record.name)
-        return made if made and made.record.mask_version == record.mask_version else None
-
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        if role != Qt.ItemDataRole.DecorationRole:
-            return super().data(index, role)
-        record = self._session.listing.at(index.row())
-        if not self.current(record) and record.mask_version not in self._waiting:
-            self._request(record)
-        return self._made[record.name].tile if record.name in self._made else self._blank
-
-    def _forget(self) -> None:
-        self._made.clear()
-        self._waiting.clear()
-        if count := self.rowCount():
-            self.dataChanged.emit(self.index(0, 0), self.index(count - 1, 0))
-
-    def _request(self, record: ImageRecord) -> None:
-        self._requests += 1
-        self._waiting[record.mask_version] = None
-        if len(self._waiting) > MAX_WAITING:  # scrolled past long ago
-            self.worker.drop(oldest := next(iter(self._waiting)))
-            del self._waiting[oldest]
-        self.worker.submit(
-            partial(_draw, self._session.review, record),
-            partial(self._drawn, record),
-            lambda _: self._drawn(record, None),
-            key=record.mask_version,
-            priority=-(self._requests // MAX_WAITING),
-        )
-
-    def _drawn(self, record: ImageRecord, drawn: tuple[Pixels, bool] | None) -> None:
-        if record.mask_version not in self._waiting:  # forgotten since it was asked for
-            return
-        del self._waiting[record.mask_version]
-        tile = self._blank.copy()
-        with QPainter(tile) as painter:
-            if drawn:
-                image = as_image(drawn[0])
-                painter.drawImage(
-                    (TILE.width() - image.width()) // 2,
-                    (TILE.height() - image.height()) // 2,
-                    image,
-                )
-            painter.fillRect(0, 0, 24, 24, BACKDROP)
-            state_icon(shown_state(record)).paint(painter, 2, 2, 20, 20)
-        self._made.pop(record.name, None)
-        self._made[record.name] = _Thumbnail(record, tile, bool(drawn and drawn[1]))
-        if len(self._made) > MAX_THUMBNAILS:
-            del self._made[next(iter(self._made))]
-        if (place := self._session.listing.row_of(record.name)) is not None:
-            self.dataChanged.emit(self.index(place, 0), self.index(place, 0))
-
-
-def _draw(review: Review, record: ImageRecord) -> tuple[Pixels, bool]:
-    image = review.open_image(record.name, TILE.width())
-    picture, mask = image.source.picture, image.document.mask
-    scale = min(TILE.width() / picture.width, TILE.height() / picture.height)
-    side = round(scale * max(picture.width, picture.height))
-    return overlaid(picture.pixels, mask, side, colours=review.setup.colours), bool(mask.any())
-
-
-class _Witness(QStyledItemDelegate):
+class _Tiles(QStyledItemDelegate):
     """Notes each thumbnail that is painted whole, and not as a strip at the view's edge."""
 
-    def __init__(self, view: QListView, thumbnails: _Thumbnails, session: Session) -> None:
+    def __init__(self, view: QListView, thumbnails: Thumbnails, session: Session) -> None:
         super().__init__(view)
         self._view, self._thumbnails, self._session = view, thumbnails, session
-        self.seen: set[object] = set()
+        self.seen: dict[object, bool] = {}  # whether it had an outline, by the mask's version
+        self.picture = QSize()
+
+    @property
+    def cell(self) -> QSize:
+        return self.picture + QSize(2 * PADDING, 3 * PADDING + self._view.fontMetrics().height())
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return self.cell
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        super().paint(painter, option, index)
-        record, tile = self._session.listing.at(index.row()), self._view.visualRect(index)
-        tile.setHeight(TILE.height())
-        made = self._thumbnails.current(record)
-        if made and made.has_lesion and self._view.viewport().rect().contains(tile):
-            self.seen.add(record.mask_version)
+        record, cell = self._session.listing.at(index.row()), option.rect
+        room = QRect(cell.left() + PADDING, cell.top() + PADDING, *self.picture.toTuple())
+        painter.save()
+        painter.setRenderHints(
+            QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform
+        )
+        # Always the dark theme's colours, as on the canvas.
+        is_selected = option.state & QStyle.StateFlag.State_Selected
+        has_focus = option.state & QStyle.StateFlag.State_HasFocus
+        edge = DARK.link if is_selected else DARK.border if has_focus else DARK.window
+        painter.setPen(QPen(QColor(edge), 2))
+        painter.setBrush(QColor(DARK.chosen if is_selected else DARK.window))
+        painter.drawRoundedRect(cell.adjusted(3, 3, -3, -3), 5, 5)
+        painter.setPen(QColor(DARK.text))
+        if record.is_clip:  # one frame would say nothing of the others
+            painter.drawText(room, Qt.AlignmentFlag.AlignCenter, "Video\nA double click opens it")
+        else:
+            self._paint_picture(painter, record, room)
+        caption = QRect(
+            room.left() + 2, room.bottom() + 3, room.width(), option.fontMetrics.height() + 2
+        )
+        record_icon(record).paint(painter, caption.left(), caption.top(), ICON, caption.height())
+        caption.adjust(ICON + 4, 0, -4, 0)
+        name = option.fontMetrics.elidedText(
+            record.name, Qt.TextElideMode.ElideMiddle, caption.width()
+        )
+        painter.drawText(caption, Qt.AlignmentFlag.AlignVCenter, name)
+        painter.restore()
+
+    def _paint_picture(self, painter: QPainter, record: ImageRecord, room: QRect) -> None:
+        tile = self._thumbnails.tile(record, self.picture * self._view.devicePixelRatioF())
+        if tile is not None and tile.isNull():
+            painter.drawText(room, Qt.AlignmentFlag.AlignCenter, "Cannot be opened")
+        elif tile is not None:
+            target = QRect(room)
+            target.setSize(tile.size().scaled(self.picture, Qt.AspectRatioMode.KeepAspectRatio))
+            target.moveCenter(room.center())
+            painter.drawPixmap(target, tile)
+            made = self._thumbnails.current(record)
+            if made and self._view.viewport().rect().contains(room):
+                self.seen[record.mask_version] = made.has_lesion
 
 
 class Grid(QWidget):
@@ -129,64 +99,127 @@ class Grid(QWidget):
 
     def __init__(self, session: Session) -> None:
         super().__init__()
-        self._session, self.thumbnails = session, _Thumbnails(session, self)
-        self._accepted: list[str] = []
-        self.view = named(QListView(uniformItemSizes=True), "Thumbnails")
+        self._session, self.thumbnails = session, Thumbnails(session, self)
+        self._take_back: Callable[[], object] | None = None
+        self.view = styled(named(QListView(uniformItemSizes=True), "Thumbnails"), "tiles")
         self.view.setViewMode(QListView.ViewMode.IconMode)
         self.view.setMovement(QListView.Movement.Static)
         self.view.setResizeMode(QListView.ResizeMode.Adjust)
         self.view.setSelectionMode(QListView.SelectionMode.ExtendedSelection)
-        self.view.setTextElideMode(Qt.TextElideMode.ElideMiddle)
-        self.view.setGridSize(TILE + QSize(10, 28))
-        self._witness = _Witness(self.view, self.thumbnails, session)
-        self.view.setItemDelegate(self._witness)
+        self.view.setVerticalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOn)
+        self._tiles = _Tiles(self.view, self.thumbnails, session)
+        self.view.setItemDelegate(self._tiles)
         self.view.doubleClicked.connect(self._open)
-        advice = text_label(
-            "Select the good drafts: drag, or hold Ctrl or Shift. Double-click opens one."
-        )
-        self.accept_button = button("Accept selected", self.accept_selected, "check-all")
-        heading = row(advice, self.accept_button)
-        heading.setStretch(0, 1)
-        self.setLayout(column(heading, self.view))
+        self.view.verticalScrollBar().valueChanged.connect(self.thumbnails.scrolled)
+        width = remembered_number("thumbnail width", at_first=USUAL)
+        self.size_slider = slider("Size of the thumbnails", SMALLEST, LARGEST, width)
+        self.size_slider.setFixedWidth(110)
+        self.size_slider.valueChanged.connect(lambda: self._resize_tiles())
+        self.accept_button = primary_button("Accept", self.accept_selected, "check-all")
+        self.no_lesion_button = button("No lesion", self.no_lesion, "minus-circle-outline")
+        self.flag_button = button("Flag", partial(self.set_aside, State.FLAGGED), "flag-outline")
+        self.exclude_button = button("Exclude", partial(self.set_aside, State.EXCLUDED), "cancel")
+        buttons = self.accept_button, self.no_lesion_button, self.flag_button, self.exclude_button
+        heading = row(*buttons, muted_label(ADVICE), text_label("Size"), self.size_slider)
+        heading.setContentsMargins(0, 9, 9, 0)
+        self.setLayout(layout := column(stretching(heading, len(buttons)), self.view))
+        layout.setContentsMargins(0, 0, 0, 0)
+        self._resize_tiles()
 
     def set_active(self, active: bool) -> None:
         """A view that has the model lays out all its rows, even while it is hidden."""
         self.view.setModel(self.thumbnails if active else None)
-        self._witness.seen.clear()
-        self._accepted = []
+        self._tiles.seen.clear()
+        self._take_back = None
 
     def accept_selected(self) -> None:
         """Only drafts whose outline has been on screen whole."""
-        session = self._session
-        selected = [session.listing.at(index.row()) for index in self.view.selectedIndexes()]
+        self._decide(Progress.ACCEPTED, "Accepted", "are empty, not yet shown whole, or not drafts")
+
+    def no_lesion(self) -> None:
+        self._decide(Progress.NO_LESION, "No lesion in", "are not yet shown whole, or not drafts")
+
+    def set_aside(self, state: State) -> None:
+        """If all of them are set aside in that way already, it takes that back."""
+        if not (selected := self._selected()):
+            return
+        wanted = [each for each in selected if each.status.aside != state]
+        changed = wanted or selected
+        self._set_aside(changed, [state if wanted else None] * len(changed))
+        self._take_back = partial(self._set_aside, changed, [each.status.aside for each in changed])
+        self.view.clearSelection()
+        said = state.capitalize() if wanted else f"No longer {state}:"
+        self._session.message.emit(f"{said} {len(changed)}. {TAKING_BACK}")
+
+    def undo(self) -> None:
+        take_back, self._take_back = self._take_back, None
+        if take_back:
+            take_back()
+
+    def _selected(self) -> list[ImageRecord]:
+        indexes = self.view.selectedIndexes()
+        if not indexes:
+            self._session.message.emit(f"No image is selected. {ADVICE}")
+        return [self._session.listing.at(index.row()) for index in indexes]
+
+    def _decide(self, progress: Progress, said: str, why_left: str) -> None:
+        session, selected, seen = self._session, self._selected(), self._tiles.seen
+        if not selected:
+            return
         good = [
             record
             for record in selected
-            if shown_state(record) == State.DRAFT and record.mask_version in self._witness.seen
+            if shown_state(record) in (State.DRAFT, State.UNSEEN)
+            and record.mask_version in seen
+            and (seen[record.mask_version] or progress == Progress.NO_LESION)
         ]
-        complete = [record for record in good if not session.review.setup.lacks_required(record)]
-        good, lacking = complete, len(good) - len(complete)
-        if good:
-            self._accepted = [record.name for record in good]
-            session.review.accept_many(good)
-            session.show_at_once(self._accepted)
-        self.view.clearSelection()
-        skipped = len(selected) - len(good) - lacking
-        session.message.emit(
-            f"Accepted {len(good)}. Ctrl+Z takes that back."
-            + (f" Left {lacking} that lack a required field." if lacking else "")
-            + (
-                f" Left {skipped} that are empty, not yet shown whole, or not drafts."
-                if skipped
-                else ""
+        complete = [
+            record
+            for record in good
+            if not session.review.setup.lacks_required(
+                record._replace(status=record.status._replace(progress=progress))
             )
+        ]
+        names = [record.name for record in complete]
+
+        def take_back() -> None:
+            session.review.take_back_many()
+            session.show_at_once(names)
+
+        if complete:
+            session.review.accept_many(complete, as_empty=progress == Progress.NO_LESION)
+            session.show_at_once(names)
+            self._take_back = take_back
+        self.view.clearSelection()
+        lacking, skipped = len(good) - len(complete), len(selected) - len(good)
+        session.message.emit(
+            f"{said} {len(complete)}."
+            + (f" {TAKING_BACK}" if complete else "")  # or it would take back the one before
+            + (f" Left {lacking} that lack a required field." if lacking else "")
+            + (f" Left {skipped} that {why_left}." if skipped else "")
         )
 
-    def undo(self) -> None:
-        if self._accepted:
-            self._session.review.take_back_many()
-            self._session.show_at_once(self._accepted)
-            self._accepted = []
+    def _set_aside(self, records: Sequence[ImageRecord], states: Sequence[State | None]) -> None:
+        session = self._session
+        for record, state in zip(records, states, strict=True):
+            now = session.listing.get(record.name)
+            if now and now.status.aside != state and (toggled := state or now.status.aside):
+                session.review.toggle_aside_unread(now, toggled)
+        session.show_at_once([each.name for each in records])
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self._resize_tiles()
+
+    def _resize_tiles(self) -> None:
+        """Near the chosen size, so that whole columns fill the width."""
+        wanted = self.size_slider.value()
+        settings().setValue("thumbnail width", wanted)
+        room = self.width() - self.view.verticalScrollBar().sizeHint().width() - 4
+        columns = max(1, round(room / (wanted + 2 * PADDING)))
+        width = room // columns - 2 * PADDING
+        if width != self._tiles.picture.width():
+            self._tiles.picture = QSize(width, round(SHAPE * width))
+            self.view.setGridSize(self._tiles.cell)
 
     def _open(self, index: QModelIndex) -> None:
         self._session.go_to(self._session.listing.at(index.row()))

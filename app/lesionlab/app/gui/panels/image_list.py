@@ -3,20 +3,21 @@
 from html import escape
 
 from PySide6.QtCore import QModelIndex, QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QCheckBox, QHeaderView, QProgressBar, QTableView, QWidget
+from PySide6.QtWidgets import QCheckBox, QHeaderView, QTableView, QWidget
 
 from lesionlab.app.gui.session.image_list_model import PERSON_COLUMN, Arrangement, filters_of
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import (
     TextField,
+    ThinProgress,
     about,
     button,
     choice,
     column,
+    muted_label,
     named,
     tab_focused,
     tell,
-    text_label,
 )
 from lesionlab.core.states import SET_ASIDE
 
@@ -36,7 +37,7 @@ class ImageList(QWidget):
             TextField("Search names, notes and fields"),
             choice("Show", list(filters_of(session.review))),
         )
-        self.doubtful_first = tab_focused(QCheckBox("Least confident first"))
+        self.doubtful_first = tab_focused(QCheckBox("Doubtful drafts first"))
         self.doubtful_first.setToolTip(
             "Sorts the images that have a draft. Segment all drafts the rest."
         )
@@ -53,8 +54,7 @@ class ImageList(QWidget):
         self.view.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
         self.view.horizontalHeader().hide()
         self.view.verticalHeader().hide()
-        self.bar, self.counts = named(QProgressBar(textVisible=False), "Reviewed"), text_label()
-        self.bar.setMaximumHeight(8)
+        self.bar, self.counts = named(ThinProgress(), "Reviewed"), muted_label()
         self.passed_over = button("", lambda: tell(self, *session.review.found.passed_over_lines()))
         controls = self.search, self.filter, self.doubtful_first
         self.setLayout(column(*controls, self.view, self.bar, self.counts, self.passed_over))
@@ -133,9 +133,8 @@ class ImageList(QWidget):
         )
         self.view.setColumnHidden(PERSON_COLUMN, is_alone)
         total = tally["reviewed"] + tally["to do"] + tally["flagged"]
-        self.bar.setMaximum(max(total, 1))
-        self.bar.setValue(tally["reviewed"])
-        parts = [f"{tally['reviewed']:,} of {total:,} reviewed"]
+        self.bar.show_share(tally["reviewed"] / max(total, 1))
+        parts = [f"{tally['reviewed']:,} of {total:,} reviewed" if total else "Nothing to review"]
         parts += [f"{tally[state]:,} {state}" for state in sorted(SET_ASIDE) if tally[state]]
         if tally["waiting"]:
             whose = (

@@ -4,7 +4,7 @@ from PySide6.QtWidgets import QCheckBox, QWidget
 
 from lesionlab.app.gui.session.drafts import Drafts
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.style.widgets import column, tab_focused, text_label
+from lesionlab.app.gui.style.widgets import column, muted_label, tab_focused
 
 
 class LearningPanel(QWidget):
@@ -14,7 +14,7 @@ class LearningPanel(QWidget):
         self.switch = tab_focused(QCheckBox("Learn while I review"))
         self.switch.setToolTip("The next drafts follow the latest decisions in this study")
         self.switch.setChecked(self._review.is_learning)
-        self.status = text_label()
+        self.status = muted_label()
         layout = column(self.switch, self.status)
         layout.setContentsMargins(0, 0, 0, 0)
         self.setLayout(layout)
@@ -33,6 +33,6 @@ class LearningPanel(QWidget):
             self.status.setText(f"Drafts follow the last {len(learner.memories)} decisions.")
         else:
             self.status.setText(
-                "Learning has not beaten the model so far, so drafts are the model's."
+                "Following your decisions has not helped so far, so drafts are the model's own."
             )
         self.status.setVisible(bool(self.status.text()))

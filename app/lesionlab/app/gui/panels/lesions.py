@@ -5,7 +5,7 @@ from html import escape
 
 from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import (
-    QFormLayout,
+    QCheckBox,
     QHeaderView,
     QMenu,
     QPushButton,
@@ -17,27 +17,32 @@ from PySide6.QtWidgets import (
 
 from lesionlab.app.gui.canvas.badges import Badge, badges_of
 from lesionlab.app.gui.editor import Editor
+from lesionlab.app.gui.jobs.worker import WorkerThread
 from lesionlab.app.gui.panels.fields import FieldsPanel
+from lesionlab.app.gui.preferences import is_ticked, settings
 from lesionlab.app.gui.style.appearance import swatch
 from lesionlab.app.gui.style.widgets import (
     ask_text,
     button,
     choice,
     column,
+    muted_label,
     named,
     row,
     slider,
+    stretching,
+    styled,
     tab_focused,
     text_label,
 )
 from lesionlab.core.editing.document import Document
 from lesionlab.core.editing.shaping import move_threshold
 from lesionlab.core.masks.arrays import Mask
-from lesionlab.core.masks.measurements import Measurement, measure_lesion
+from lesionlab.core.masks.measurements import Measured, Measurement, measure_with_diameters
 from lesionlab.core.masks.objects import Findings
 
 MIDDLE = 50
-MAX_LISTED = 200
+MAX_LISTED, MAX_WITH_DIAMETERS = 200, 12
 SETTLE_MS = 60
 NUMBER_COLUMN, MIN_ROWS = 3, 2
 
@@ -55,20 +60,19 @@ class LesionsPanel(QWidget):
         self.add_button = button(
             "New…", lambda: ask_text(self, "The new label's name:", "", self._labels.add)
         )
-        self.change_button, menu = tab_focused(QPushButton("Change")), QMenu(self)
+        self.change_button, menu = styled(tab_focused(QPushButton("Change")), "menu"), QMenu(self)
         menu.addAction("Rename…", self._rename)
         menu.addAction("Colour…", self._recolour)
         self._merge_action = menu.addAction("Delete or merge…", self._merge)
         self.change_button.setMenu(menu)
         self.threshold = slider("Threshold of the draft", 1, 99, MIDDLE)
         self.threshold.setToolTip("To the left the draft takes in more, to the right less")
-        self.threshold_value = text_label()
-        self.threshold_value.setMinimumWidth(self.fontMetrics().horizontalAdvance("0.00 "))
+        self.threshold_value = muted_label(wrap=False)
         self.table = tab_focused(named(QTreeWidget(), "Lesions"))
         self.table.setRootIsDecorated(False)
-        self.table.setHeaderLabels(["Lesion", "Size", "Area", "#"])
+        self.table.setHeaderLabels(["Label", "Size", "Area", "#"])
         self.table.header().moveSection(NUMBER_COLUMN, 0)
-        self.table.setMinimumHeight((MIN_ROWS + 1) * (self.fontMetrics().height() + 5))
+        self.table.setMinimumHeight((MIN_ROWS + 1) * (self.fontMetrics().height() + 8))
         self.table.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Ignored)
         self.fields = FieldsPanel(editor)
         self.table.header().setSectionResizeMode(QHeaderView.ResizeMode.ResizeToContents)
@@ -76,14 +80,17 @@ class LesionsPanel(QWidget):
         self.table.header().setStretchLastSection(False)
         self.table.header().setMinimumSectionSize(1)
         self.table.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-        self.details = text_label()
-        form = QFormLayout()
-        form.addRow(text_label("Threshold"), row(self.threshold, self.threshold_value))
-        form.addRow("Label", self.label)
-        buttons = row(self.add_button, self.change_button)
-        layout = column(self.table, self.details, self.fields, form, buttons)
+        self.details = muted_label()
+        self.diameters = tab_focused(QCheckBox("Draw the diameters"))
+        self.diameters.toggled.connect(self._show_diameters)
+        self.diameters.setChecked(is_ticked("diameters", at_first=False))
+        looser, tighter = (text_label(each, wrap=False) for each in ("Looser", "Tighter"))
+        threshold = row(looser, self.threshold, tighter, self.threshold_value)
+        labels = stretching(row(self.label, self.add_button, self.change_button), 0)
+        layout = column(self.table, self.details, self.fields, self.diameters, threshold, labels)
         layout.setStretch(0, 1)
         self.setLayout(layout)
+        self.worker = WorkerThread(self)  # its own, since importing scikit-image takes a while
         self._badges: list[Badge] = []
         self._measured: list[Measurement] = []
         self._scale: tuple[float, float] | None = None  # of what has been measured
@@ -105,7 +112,14 @@ class LesionsPanel(QWidget):
         ):
             changed.connect(self._refresh)
         self._session.record_changed.connect(self._follow_scale)
+        self._session.shown.connect(self._follow_scale)
         self._show_labels()
+
+    def _show_diameters(self, shown: bool) -> None:
+        settings().setValue("diameters", shown)
+        canvas = self._editor.context.canvas
+        canvas.look.shows_diameters = shown
+        canvas.update()
 
     def _rename(self) -> None:
         labels = self._labels
@@ -160,6 +174,12 @@ class LesionsPanel(QWidget):
         self._session.change(partial(Document.end_gesture, threshold=self.threshold.value() / 100))
 
     def _follow_scale(self) -> None:
+        canvas = self._editor.context.canvas
+        is_playing = self._session.is_held  # a scale holds for one frame
+        scale = None if is_playing else self._session.mm_per_pixel
+        if (self._session.image or is_playing) and canvas.look.scale != scale:
+            canvas.look.scale = scale
+            canvas.update()
         if self._session.mm_per_pixel != self._scale:
             self._settle.start()
 
@@ -168,9 +188,7 @@ class LesionsPanel(QWidget):
         if image := self._session.image:
             document = image.document
             work = partial(_measured, document.settled_mask.copy(), document.findings, self._scale)
-            self._session.worker.submit(
-                work, partial(self._show_measured, image), key="measure", priority=1
-            )
+            self.worker.submit(work, partial(self._show_measured, image), key="measure")
 
     def _clear(self) -> None:
         with QSignalBlocker(self.table):
@@ -178,16 +196,21 @@ class LesionsPanel(QWidget):
         self._measured, self._badges = [], []
         self._show_chosen()
 
-    def _show_measured(self, image: object, read: tuple[list[Measurement], list[Badge]]) -> None:
+    def _show_measured(self, image: object, read: tuple[list[Measured], list[Badge]]) -> None:
         if image is not self._session.image:
             return
         with QSignalBlocker(self.table):
             self.table.clear()
-        self._measured, self._badges = read
+        measured, self._badges = read
+        self._measured, canvas = [each.size for each in measured], self._editor.context.canvas
+        largest = sorted(measured, key=lambda each: -each.size.area_px)[:MAX_WITH_DIAMETERS]
+        canvas.look.diameters = [each.diameters for each in largest]
+        if canvas.look.shows_diameters:
+            canvas.update()
         for each in self._measured:
             if each.area_mm2 is None:
                 size = f"{each.longest_diameter_px:.0f} x {each.perpendicular_diameter_px:.0f} px"
-                area = f"{each.area_px:,}"
+                area = f"{each.area_px:,} px"
             else:
                 size = f"{each.longest_diameter_mm:.1f} x {each.perpendicular_diameter_mm:.1f} mm"
                 area = f"{each.area_mm2:.1f} mm²"
@@ -221,6 +244,7 @@ class LesionsPanel(QWidget):
 
 def _measured(
     mask: Mask, findings: Findings, scale: tuple[float, float] | None
-) -> tuple[list[Measurement], list[Badge]]:
+) -> tuple[list[Measured], list[Badge]]:
     lesions = findings.lesions_in(mask)[:MAX_LISTED]
-    return [measure_lesion(e.number, e.region, scale) for e in lesions], badges_of(lesions, mask)
+    measured = [measure_with_diameters(each.number, each.region, scale) for each in lesions]
+    return measured, badges_of(lesions, mask)

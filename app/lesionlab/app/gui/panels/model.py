@@ -16,13 +16,17 @@ from lesionlab.app.gui.style.widgets import (
     button,
     choice,
     column,
+    muted_label,
     row,
+    stretching,
     tab_focused,
     text_label,
 )
 from lesionlab.core.finetuning.material import how_many_more
 from lesionlab.core.models.library import Model, list_models
 from lesionlab.core.training.progress import Progress
+
+INVITATION = "Fine-tuning makes a new model from your reviewed masks."
 
 
 class ModelPanel(QWidget):
@@ -35,13 +39,13 @@ class ModelPanel(QWidget):
         self.model = choice("Model", [])
         self.back_button = button("Go back to the earlier model", self._go_back, "undo")
         self.start_button = button("Fine-tune", self.start, "school")
-        self.cancel_button = button("Cancel", self.job.cancel)
+        self.cancel_button = button("Stop fine-tuning", self.job.cancel)
         self.thorough = tab_focused(QCheckBox("Thorough"))
         self.thorough.setToolTip("Trains four times as long")
         self.folders_button = button("Also learn from a folder…", self._add_folder)
         self.curve, self.status = (
             Curve(),
-            text_label("Fine-tuning learns from your reviewed masks."),
+            muted_label(INVITATION),
         )
         self.verdict = VerdictPanel(session, assistant, self.other_folders)
         self.device, self.learning = (
@@ -50,9 +54,11 @@ class ModelPanel(QWidget):
         )
         self.setLayout(
             column(
-                *(self.model, self.back_button, self.learning),
-                row(self.start_button, self.cancel_button, self.thorough),
-                *(self.folders_button, self.curve, self.status, self.verdict),
+                self.verdict,
+                stretching(row(text_label("Drafts by", wrap=False), self.model), 1),
+                *(self.back_button, self.learning, self.curve, self.status),
+                stretching(row(self.start_button, self.cancel_button, self.thorough), 0),
+                self.folders_button,
                 None,
                 self.device,
             )
@@ -72,7 +78,7 @@ class ModelPanel(QWidget):
         if session.review.is_blinded:
             self._ended("Fine-tuning learns from final answers. Choose Study > Adjudicate first.")
             return
-        shortfall = None if self.other_folders else how_many_more(session.listing.tally["reviewed"])
+        shortfall = None if self.other_folders else how_many_more(session.listing.tally["masks"])
         if shortfall or not session.flush():
             self._ended(
                 shortfall or "Your latest changes are not saved yet, so fine-tuning must wait."
@@ -122,7 +128,7 @@ class ModelPanel(QWidget):
     def _succeeded(self, model: Model) -> None:
         if verdict := self.verdict.show_model(model):
             self._ended(verdict.sentence)
-            self.status.clear()
+            self.status.setText(INVITATION)
 
     def _ended(self, message: str) -> None:
         self.status.setText(message)

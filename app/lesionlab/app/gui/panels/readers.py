@@ -8,21 +8,21 @@ from PySide6.QtWidgets import QPushButton, QSizePolicy, QWidget
 
 from lesionlab.app.gui.editor import Editor
 from lesionlab.app.gui.jobs.worker import WorkerThread
-from lesionlab.app.gui.style.appearance import swatch
-from lesionlab.app.gui.style.widgets import button, column, row, text_label
+from lesionlab.app.gui.style.appearance import icon, swatch
+from lesionlab.app.gui.style.widgets import button, column, row, styled, text_label
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.fields import FieldType, summary
 from lesionlab.core.masks.overlay import Colour
 from lesionlab.core.states import State
 from lesionlab.core.study.records import ReaderWork
 
-# None is a colour of tissue, nor the cyan of the answer's own outline.
+# None is a colour of tissue or glare, nor the cyan of the answer's own outline.
 READER_COLOURS: tuple[Colour, ...] = (
     (255, 234, 0),
     (70, 100, 255),
     (0, 220, 90),
-    (255, 255, 255),
     (230, 110, 255),
+    (0, 140, 140),
     (255, 140, 0),
     (150, 150, 150),
 )
@@ -46,6 +46,7 @@ class ReadersPanel(QWidget):
         self.role, self.differences = text_label(bold=True), text_label()
         self.instructions_button = button("Instructions", self.instructions_wanted.emit)
         self.consensus_button = _choice_button("0   Consensus", partial(self.take, 0))
+        self.consensus_button.setIcon(icon("vector-intersection"))
         self._rows = QWidget()
         heading = row(self.role, self.instructions_button)
         heading.setStretch(0, 1)
@@ -131,7 +132,7 @@ class ReadersPanel(QWidget):
         earlier.deleteLater()
         are_several = len(self.readings) > 1
         differing = f" They differ on: {', '.join(differences)}." if differences else ""
-        self.differences.setText(f"Dice {dice:.2f}.{differing}")
+        self.differences.setText(f"Their outlines overlap by Dice {dice:.2f}.{differing}")
         self.differences.setVisible(are_several)
         self.consensus_button.setVisible(are_several)
         self._canvas.look.readings = outlines
@@ -167,7 +168,6 @@ class ReadersPanel(QWidget):
 
 
 def _choice_button(text: str, clicked: partial[None]) -> QPushButton:
-    made = button(text, clicked)
-    made.setStyleSheet("text-align: left; padding: 3px 8px")
+    made = styled(button(text, clicked), "row")
     made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return made

@@ -8,7 +8,17 @@ from PySide6.QtWidgets import QFileDialog, QProgressBar, QSizePolicy, QWidget
 
 from lesionlab.app.gui.editor import Editor
 from lesionlab.app.gui.panels.device import device_name
-from lesionlab.app.gui.style.widgets import button, column, named, row, tell, text_label
+from lesionlab.app.gui.style.widgets import (
+    button,
+    column,
+    counted,
+    muted_label,
+    named,
+    row,
+    styled,
+    tell,
+    text_label,
+)
 from lesionlab.core.inference.fallback import RuntimeState
 
 MESSAGE_MS = 8000
@@ -16,8 +26,6 @@ SAVED_ELSEWHERE = (
     "Your changes are now kept in {}. They go back into the study by themselves once it can be "
     "written. On another computer, File > Import masks takes that folder."
 )
-NOTICE_STYLE = "background: #8a5a00; color: white; padding: 6px"
-ALARM_STYLE = "background: #a4262c; color: white; padding: 6px"
 
 
 class StatusPanel(QWidget):
@@ -25,17 +33,15 @@ class StatusPanel(QWidget):
         super().__init__()
         self._editor, self._session = editor, editor.context.session
         self._batch = editor.context.assistant.segment_all
-        self.message, self.saved = text_label(wrap=False), text_label(wrap=False)
+        self.message, self.saved = text_label(wrap=False), muted_label(wrap=False)
         self.message.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.bar = named(QProgressBar(format="Drafting %v of %m"), "Segment all")
         self.bar.setMaximumWidth(220)
         self.stop_button = button("Stop", self._batch.cancel)
-        self.alarm = text_label(bold=True)
-        self.alarm.setStyleSheet(ALARM_STYLE)
+        self.alarm = styled(text_label(bold=True), "alarm")
         self.elsewhere_button = button("Save elsewhere…", self.save_elsewhere)
-        self.elsewhere, self.colleagues = text_label(), text_label(wrap=False)
-        self.elsewhere.setStyleSheet(NOTICE_STYLE)
-        self.device = text_label(wrap=False)
+        self.elsewhere, self.colleagues = styled(text_label(), "notice"), text_label(wrap=False)
+        self.device = muted_label(wrap=False)
         line, warning = (
             row(self.message, self.bar, self.stop_button, self.colleagues, self.device, self.saved),
             row(self.alarm, self.elsewhere_button),
@@ -46,6 +52,7 @@ class StatusPanel(QWidget):
         layout.setContentsMargins(8, 2, 8, 4)
         self.setLayout(layout)
         # The canvas must not change size, and move under the pointer, when the bar appears.
+        self.saved.setMinimumWidth(self.fontMetrics().horizontalAdvance("Not saved"))
         self.saved.setMinimumHeight(self.stop_button.sizeHint().height())
         self._expiry = QTimer(self, singleShot=True, interval=MESSAGE_MS)
         self._expiry.timeout.connect(self._show_hint)
@@ -81,7 +88,7 @@ class StatusPanel(QWidget):
         self.message.setText(text)
 
     def _show_runtime(self, state: RuntimeState) -> None:
-        self.device.setText(f"{device_name(state.device)}  ")
+        self.device.setText(f"Model runs on: {device_name(state.device)}   ")
         self.device.setToolTip("What runs the model. The Model tab lets you choose.")
         if state.setback:
             self.say(state.setback)
@@ -102,8 +109,9 @@ class StatusPanel(QWidget):
             f"Your latest changes are not saved. They are kept while this window is open. {problem}"
         )
         self.elsewhere.setText(
-            f"This folder cannot be written, so your work on {count} images is kept in {place}. "
-            "Colleagues do not see it yet. It joins the study by itself once that can be written."
+            f"This folder cannot be written, so your work on {counted(count, 'image')} is kept in "
+            f"{place}. Colleagues do not see it yet. It joins the study by itself once that can "
+            "be written."
         )
         self.elsewhere.setVisible(count > 0)
         names = sorted({each.name for each in review.colleagues})

@@ -9,8 +9,20 @@ from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.jobs.finetuning import FineTuning
 from lesionlab.app.gui.session.assistant import Assistant
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.style.widgets import button, column, text_label
+from lesionlab.app.gui.style.appearance import GREEN, GREY, ORANGE, quick_icon
+from lesionlab.app.gui.style.widgets import (
+    IconLabel,
+    button,
+    card,
+    column,
+    muted_label,
+    primary_button,
+    row,
+    stretching,
+    text_label,
+)
 from lesionlab.core.finetuning.verdict import (
+    Outcome,
     Verdict,
     Votes,
     read_verdict,
@@ -18,6 +30,14 @@ from lesionlab.core.finetuning.verdict import (
     write_verdict,
 )
 from lesionlab.core.models.library import Model, list_models
+
+HEADLINES: dict[Outcome, tuple[str, str, str]] = {
+    "better": ("The new model is better", "check-circle", GREEN),
+    "worse": ("The new model is worse", "alert-circle", ORANGE),
+    "no clear difference": ("No clear difference yet", "scale-balance", GREY),
+    "too few": ("Too early to tell", "timer-sand", GREY),
+    "not learned": ("The new model has not learned", "alert-circle", ORANGE),
+}
 
 
 class VerdictPanel(QWidget):
@@ -28,11 +48,19 @@ class VerdictPanel(QWidget):
         self._model: Model | None = None
         self._verdict: Verdict | None = None
         self._asked_at = 0  # reviewed images
-        self.text = text_label()
-        self.use_button = button("Use the new model", self._use)
-        self.blind_button = button("Compare blind…", self._compare_blind)
-        self.report_button = button("See the comparison", self._show_report)
-        layout = column(self.text, self.use_button, self.blind_button, self.report_button)
+        self.headline, self._icon = text_label(bold=True), IconLabel(20)
+        self.text, self.next_step, self.notes = muted_label(), text_label(), muted_label()
+        self.use_button = primary_button("Use the new model", self._use)
+        self.blind_button = primary_button("Compare blind…", self._compare_blind)
+        self.report_button = button("Details…", self._show_report)
+        self.use_anyway_button = button("Use it anyway", self._use)
+        parts = column(
+            stretching(row(self._icon, self.headline), 1),
+            *(self.text, self.next_step, self.use_button, self.blind_button),
+            row(self.report_button, self.use_anyway_button),
+            self.notes,
+        )
+        layout = column(card(parts))
         layout.setContentsMargins(0, 0, 0, 0)
         self.setLayout(layout)
         self.job.succeeded.connect(self._judged_again)
@@ -65,12 +93,15 @@ class VerdictPanel(QWidget):
         self.setVisible(is_shown)
         if model and verdict and is_shown:
             is_used = model.manifest.id == self._assistant.model.manifest.id
-            lines = [each for each in verdict.lines if not (is_used and each == verdict.next_step)]
-            self.text.setText("\n\n".join([f"{model.manifest.name}: {lines[0]}", *lines[1:]]))
-            self.use_button.setText(
-                "Use the new model" if verdict.recommended else "Use it all the same"
-            )
-            self.use_button.setVisible(not is_used)
+            headline, *picture = HEADLINES[verdict.outcome]
+            self.headline.setText(headline)
+            self._icon.show_icon(quick_icon(*picture))
+            self.text.setText(f"{model.manifest.name}: {_reason(verdict)}")
+            self.next_step.setText("It is in use." if is_used else f"Next: {verdict.next_step}")
+            self.notes.setText("\n\n".join(verdict.notes))
+            self.notes.setVisible(bool(verdict.notes))
+            self.use_button.setVisible(verdict.recommended and not is_used)
+            self.use_anyway_button.setVisible(not (verdict.recommended or is_used))
             self.blind_button.setVisible(verdict.is_undecided and verdict.blind is None)
 
     def _judge_again_if_due(self) -> None:
@@ -112,3 +143,8 @@ class VerdictPanel(QWidget):
                 lambda html: PageDialog("Fine-tuning", html, self).open(),
                 self._session.message.emit,
             )
+
+
+def _reason(verdict: Verdict) -> str:
+    """The verdict's sentence, less the opening that the headline has said."""
+    return verdict.sentence.partition(": ")[2] or verdict.sentence

@@ -10,7 +10,8 @@ from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt, Signal
 
-from lesionlab.app.gui.style.appearance import GREY, icon, state_icon
+from lesionlab.app.gui.style.appearance import icon
+from lesionlab.app.gui.style.doubt import is_doubtful, record_icon
 from lesionlab.core.fields import Field, Value, as_text, summary
 from lesionlab.core.review.review import Review
 from lesionlab.core.states import REVIEWED, Origin, State
@@ -29,6 +30,7 @@ def _in_state(state: State) -> Filter:
 FILTERS: dict[str, Filter] = {
     "All images": lambda record: True,
     "To review": lambda record: record.is_to_do,
+    "Doubtful drafts": is_doubtful,
     "Reviewed": lambda record: record.is_reviewed,
     "Conflicts": lambda record: bool(record.conflicts),
     **{state.capitalize(): _in_state(state) for state in State if state != State.CONFLICT},
@@ -155,16 +157,8 @@ class ImageListModel(QAbstractTableModel):
             return self._person_data(record, role)
         if role == Qt.ItemDataRole.DisplayRole:
             return record.name + _progress(record)
-        if (
-            role == Qt.ItemDataRole.DecorationRole
-            and record.is_clip
-            and shown_state(record) == State.UNSEEN
-        ):
-            return icon("filmstrip", GREY)
         if role == Qt.ItemDataRole.DecorationRole:
-            return (
-                icon("timer-sand", GREY) if record.is_waiting else state_icon(shown_state(record))
-            )
+            return record_icon(record)
         if role == Qt.ItemDataRole.AccessibleDescriptionRole:
             return _describe(record)
         if role == Qt.ItemDataRole.ToolTipRole:
@@ -221,6 +215,8 @@ def _progress(record: ImageRecord) -> str:
 def _describe(record: ImageRecord) -> str:
     if record.is_waiting:
         return "nothing for you to do at present"
+    if is_doubtful(record):
+        return "draft, and the model is unsure of its outline"
     is_import = (record.state, record.origin) == (State.DRAFT, Origin.IMPORTED)
     state = "imported" if is_import and not record.conflicts else shown_state(record)
     if record.frames and record.frames[0]:

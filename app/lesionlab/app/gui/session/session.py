@@ -18,6 +18,7 @@ from lesionlab.core.review import events
 from lesionlab.core.review.review import Review, ScaleChange
 from lesionlab.core.states import State
 from lesionlab.core.study.records import Choice, ImageRecord
+from lesionlab.core.system.giving_way import ask_for_quiet
 
 MAX_PAUSE_SECONDS = 60  # a longer pause is a break, not time spent on the image
 NOTICING_SECONDS = 2.0  # a key that comes sooner after a colleague's mask was meant for the last
@@ -217,6 +218,8 @@ class Session(QObject):
         self.review.close()
 
     def _show(self, record: ImageRecord | None, frame: int | None = None) -> None:
+        if record and self.cache.get(record.name):
+            ask_for_quiet()
         self._leave()
         self._steps_here, self._scalings, self._replaced_at = 0, [], None
         self.current_name, self.is_held = record.name if record else None, False
@@ -308,6 +311,7 @@ class Session(QObject):
             self.message.emit(f"{_who(record)} has just changed this image. Look at it first.")
             return
         before = image.document.status
+        ask_for_quiet()
         if not self.change(decision):
             return
         after = image.document.status

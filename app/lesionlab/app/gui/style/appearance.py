@@ -1,31 +1,16 @@
-"""Icons and the light or dark theme."""
+"""Icons, swatches, and arrays as Qt's images."""
 
 from functools import cache
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QGuiApplication, QIcon, QImage, QPainter, QPalette, QPixmap
-from PySide6.QtWidgets import QApplication
+from PySide6.QtGui import QColor, QIcon, QImage, QPainter, QPixmap
 
-from lesionlab.app.gui.preferences import settings
 from lesionlab.app.gui.style.glyphs import Glyph
+from lesionlab.app.gui.style.theme import INK
 from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.masks.overlay import Colour
 from lesionlab.core.states import State
 
-THEMES = {
-    "System": Qt.ColorScheme.Unknown,
-    "Light": Qt.ColorScheme.Light,
-    "Dark": Qt.ColorScheme.Dark,
-}
 GREY, BLUE, GREEN, ORANGE = "#8a8a8a", "#3d8fe0", "#1fa578", "#e08a00"
-BACKDROP = QColor(32, 32, 34)  # the same in both themes, so that colours are judged alike
-_INK = QColor("black")  # shared by all plain icons, so that changing it repaints them all
-DARK_COLOURS = {
-    QPalette.ColorRole.Base: "#1e1e20",
-    QPalette.ColorRole.PlaceholderText: "#a0a0a0",
-    QPalette.ColorRole.Highlight: "#2f74b5",
-    QPalette.ColorRole.HighlightedText: "white",
-}
 # Each state has its own shape, so none depends on colour.
 STATE_ICONS = {
     State.UNSEEN: ("circle-small", GREY),
@@ -41,18 +26,20 @@ STATE_ICONS = {
 
 
 def icon(name: str, colour: str | None = None) -> QIcon:
-    return QIcon(Glyph(name, QColor(colour) if colour else _INK, QColor(GREY)))
+    return QIcon(Glyph(name, QColor(colour) if colour else INK, QColor(GREY)))
 
 
-def follow_palette() -> None:
-    _INK.setRgba(QApplication.palette().windowText().color().rgba())
+def state_icon(state: State) -> QIcon:
+    return quick_icon(*STATE_ICONS[state])
 
 
 @cache
-def state_icon(state: State) -> QIcon:
-    name, colour = STATE_ICONS[state]
-    made = QIcon(icon(name, colour).pixmap(32))
-    made.addPixmap(icon(name, "white").pixmap(32), QIcon.Mode.Selected)
+def quick_icon(name: str, colour: str) -> QIcon:
+    """Drawn once, for what is painted at every image."""
+    made = QIcon()
+    for side in (16, 20, 32, 40):
+        for mode in (QIcon.Mode.Normal, QIcon.Mode.Selected):
+            made.addPixmap(icon(name, colour).pixmap(side), mode)
     return made
 
 
@@ -69,17 +56,3 @@ def as_image(pixels: Pixels) -> QImage:
     """Shares the array's memory, so the array must outlive it."""
     height, width = pixels.shape[:2]
     return QImage(pixels.data, width, height, 3 * width, QImage.Format.Format_RGB888)
-
-
-def apply_theme(name: str | None = None) -> None:
-    if name:
-        settings().setValue("theme", name)
-    scheme = THEMES.get(str(settings().value("theme")), Qt.ColorScheme.Unknown)
-    QGuiApplication.styleHints().setColorScheme(scheme)
-    # Plain X11 desktops ignore that request, so a chosen dark theme brings its own palette.
-    palette = QPalette()
-    if scheme == Qt.ColorScheme.Dark:
-        palette = QPalette(QColor(58, 58, 60), QColor(45, 45, 47))
-        for role, colour in DARK_COLOURS.items():
-            palette.setColor(role, QColor(colour))
-    QApplication.setPalette(palette)
