@@ -57,6 +57,7 @@ analysis = Analysis(
     + collect_dynamic_libs("torchvision", search_patterns=["_C*.so", "_C*.pyd"]),
     datas=[
         *collect_data_files("lesionlab.resources"),
+        (str(Path(SPECPATH).with_name("docs")), f"{RESOURCES}/manual"),
         *collect_data_files("highdicom"),
         *collect_data_files("qtawesome", includes=["fonts/materialdesignicons6*"]),
         *(entry for name in ("lesionlab", *LIBRARIES) for entry in copy_metadata(name)),
