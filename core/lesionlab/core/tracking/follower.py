@@ -14,7 +14,7 @@ from lesionlab.core.masks.shapes import Shape
 from lesionlab.core.prediction import Prediction
 from lesionlab.core.tracking.frames import Frame
 from lesionlab.core.tracking.motion import BROKEN_FIT, STILL, Carried, Carrier, Template
-from lesionlab.core.tracking.search import Search, Seen
+from lesionlab.core.tracking.search import Search
 from lesionlab.core.tracking.sightings import (
     MAYBE_UNSEEN,
     SAME_PLACE,
@@ -24,11 +24,10 @@ from lesionlab.core.tracking.sightings import (
     weight_of,
 )
 
-FRAMES_A_LOOK, SAVED_LOOKS = 10, 5  # looks that are not needed are saved for a hard stretch
+FRAMES_A_LOOK, SAVED_LOOKS = 12, 5  # looks that are not needed are saved for a hard stretch
 CHANCE_FIT, PROVING_FIT, SURE_FIT = 0.55, 0.7, 0.86  # unrelated tissue often reaches the first
 STEADY_FIT = 0.75
 CONFIRMING_DICE = 0.85  # between a look and what was carried to it
-QUICK_SHARE = 0.02  # of the frame; a smaller lesion needs the model's full size
 MIN_VISIBLE_TO_ALIGN = 0.5
 PART_TRUST = 0.3  # in an outline of which more has come into the picture
 MAX_CARRIED_TRUST = 0.35  # in its own earlier outline, or a mistake would last for ever
@@ -93,35 +92,30 @@ class Follower:
         }
 
     def _look(self, frame: Frame, carried: Carried | None) -> Sighting:
-        least_area = QUICK_SHARE * frame.box.width * frame.box.height
-        seen = Seen(frame, is_quick=carried is not None and carried.shape.area >= least_area)
-        template, aligned = self._align(seen, carried) or (None, None)
+        template, aligned = self._align(frame, carried) or (None, None)
         if template and aligned and _trust(aligned) == 1:
             self._carrier, self._given = Carrier(template, aligned, frame), (template, STILL)
             self._carries_given = True
             return Sighting(aligned.shape, 1.0)
         self._looks = max(0, self._looks - 1)
-        expected = self._expectation(carried, aligned)
-        sighting = self._outline(seen, expected)
-        if seen.is_quick and not sighting.shape:
-            sighting = self._outline(Seen(frame), expected)
+        sighting = self._outline(frame, self._expectation(carried, aligned))
         self._carrier = Carrier(Template(frame, sighting.shape)) if sighting.shape else None
         self._given, self._carries_given = None, False
         if template and aligned and aligned.shape.dice(sighting.shape) > SAME_PLACE:
             self._given = template, aligned.affine
         return sighting
 
-    def _align(self, seen: Seen, carried: Carried | None) -> tuple[Template, Carried] | None:
+    def _align(self, frame: Frame, carried: Carried | None) -> tuple[Template, Carried] | None:
         """A person's outline is better than any network's, wherever it still fits."""
         options = []
         if carried and self._given:
             template, motion = self._given
-            options.append((template, template.align(seen.frame, carried.affine @ motion)))
+            options.append((template, template.align(frame, carried.affine @ motion)))
         if not options or _trust(options[0][1]) < 1:
             known = carried.shape if carried and _trust(carried) else None
             options += [
                 (template, aligned)
-                for template, aligned in self._search.alignments(seen)
+                for template, aligned in self._search.alignments(frame)
                 if aligned.visible >= MIN_VISIBLE_TO_ALIGN
                 and (known is None or known.dice(aligned.shape) > SAME_PLACE)
             ]
@@ -138,8 +132,8 @@ class Follower:
         best = max(options, key=lambda each: each.trust)
         return best._replace(proof=max(each.proof for each in options))
 
-    def _outline(self, seen: Seen, expected: Expectation) -> Sighting:
-        frame, found = seen.frame, self._search.best_place(seen, expected.shape, expected.trust)
+    def _outline(self, frame: Frame, expected: Expectation) -> Sighting:
+        found = self._search.best_place(frame, expected.shape, expected.trust)
         needed = LIKENESS_SEEN if self._was_seen else LIKENESS_AWAY
         if self._is_expected:
             needed = LIKENESS_BETWEEN
@@ -148,7 +142,7 @@ class Follower:
         rough = Shape.of(found.logits, frame.box)
         if not rough or found.likeness < needed * (1 - expected.proof):
             is_close = found.likeness > LIKENESS_SEEN and found.lead > 0
-            return MAYBE_UNSEEN if is_close or self._is_expected else UNSEEN
+            return MAYBE_UNSEEN if is_close or self._is_expected or self._was_seen else UNSEEN
         size = frame.box.width, frame.box.height
         boxed = self._prompter.glance(Scene(frame.box, frame.pixels, *size), rough.box)
         logits = PROMPT_WEIGHT * boxed.logits_in(boxed.view)
@@ -156,8 +150,8 @@ class Follower:
             boxed.view
         )
         confidence = max(expected.proof, _share(found.likeness, LIKENESS_SEEN, SURE_LIKENESS))
-        drawn = Sighting(Shape.of(logits, boxed.view) or rough, confidence)
-        sighting = joined(Sighting(expected.shape, expected.trust), drawn, expected.trust)
+        seen = Sighting(Shape.of(logits, boxed.view) or rough, confidence)
+        sighting = joined(Sighting(expected.shape, expected.trust), seen, expected.trust)
         return MAYBE_UNSEEN if sighting.shape.box.within(frame.box).is_empty else sighting
 
     def _mend(self, reached: Carried, end: Sighting) -> dict[int, Sighting]:

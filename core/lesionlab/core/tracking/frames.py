@@ -35,24 +35,17 @@ class Frame:
         self.number, self.pixels, self._predictor = number, pixels, predictor
         self.box = Box(0, 0, pixels.shape[1], pixels.shape[0])
         self.is_thorough = False  # the model then looks at both sizes, as for a draft
-        self._looks: dict[int, Look] = {}
         self.motions: dict[int, Floats] = {}  # of the camera, to its neighbours by their numbers
 
-    def look(self, *, is_quick: bool = False) -> Look:
-        """The model's. A quick one is at its smaller size, and takes a third of the time."""
-        sizes = self._predictor.model.manifest.preprocessing.sizes
-        size = sizes[0] if is_quick and not self.is_thorough else sizes[-1]
-        if size not in self._looks:
-            self._looks[size] = self._looked_at(size)
-        return self._looks[size]
-
-    def _looked_at(self, size: int) -> Look:
+    @cached_property
+    def look(self) -> Look:
+        """The model's. A draft's first, small look adds a third to the time."""
         picture = replace(Picture.of(self.pixels), drawn_view=self.box)
         if self.is_thorough:
             prediction, features = self._predictor.analyse(picture)
             return Look(prediction.outline, None, features)
         preprocessing = self._predictor.model.manifest.preprocessing
-        square = to_square(preprocessing.crop(picture)[1], size)
+        square = to_square(preprocessing.crop(picture)[1], preprocessing.size)
         look = self._predictor.runtime.segment(preprocessing.normalise(square)[None], True)
         return look._replace(logits=outline_of(look.checked()))
 

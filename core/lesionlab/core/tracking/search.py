@@ -1,5 +1,6 @@
 """Finds a lesion anywhere in a frame, by the model's answer and by how the lesion looked before."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
@@ -21,47 +22,11 @@ RIDGE = 0.3
 PAIRS, MAX_ZOOM = 80, 3.0
 
 
-class Seen:
-    """A frame as the model sees it."""
-
-    def __init__(self, frame: Frame, *, is_quick: bool = False) -> None:
-        self.frame, self.is_quick = frame, is_quick
-
-    @cached_property
-    def appearance(self) -> Appearance:
-        look = self.frame.look(is_quick=self.is_quick)
-        assert look.features is not None
-        return Appearance.of(look.features, look.logits)
-
-    @property
-    def side(self) -> int:
-        return len(self.appearance.tokens)
-
-    @cached_property
-    def logits(self) -> Floats:
-        logits = self.frame.look(is_quick=self.is_quick).logits
-        return _resized(logits, GRID).clip(-MAX_LOGIT, MAX_LOGIT)
-
-    @cached_property
-    def tokens(self) -> Floats:
-        """Without what the whole frame has in common, which is mostly its light."""
-        tokens = self.appearance.tokens.reshape(self.side**2, -1).astype(np.float32)
-        tokens -= tokens.mean(0)
-        return np.asarray(tokens / (np.linalg.norm(tokens, axis=1, keepdims=True) + 1e-9))
-
-    @property
-    def places(self) -> Floats:
-        """Of the tokens, in the frame."""
-        cells = np.indices((self.side, self.side), np.float32)[::-1].reshape(2, -1).T + 0.5
-        return np.asarray(cells * self.frame.box[2:] / self.side, np.float32)
-
-
-class Example(Seen):
+class Example:
     """A frame in which a person has outlined the lesion, or has said that it is not there."""
 
     def __init__(self, frame: Frame, shapes: Sequence[Shape]) -> None:
-        super().__init__(frame)
-        self.shapes = shapes
+        self.frame, self.shapes = frame, shapes
         self.templates = [Template(frame, each) for each in shapes if each]
 
     @cached_property
@@ -73,14 +38,18 @@ class Example(Seen):
 
     @cached_property
     def marked(self) -> Marked:
-        return Marked.of(self.appearance, self.coverage)
+        return Marked.of(_appearance(self.frame), self.coverage)
+
+    @cached_property
+    def tokens(self) -> Floats:
+        return _tokens(self.marked.appearance)
 
     @cached_property
     def correction(self) -> Floats:
         """How far the model's logits fall short of the person's answer, at each token."""
         sides = np.where(self.coverage > 0.5, np.float32(1), np.float32(-1))
-        shortfall = (WANTED_LOGIT - sides * self.logits).clip(0)
-        return _resized(sides * shortfall, self.side).ravel()
+        shortfall = (WANTED_LOGIT - sides * _logits(self.frame)).clip(0)
+        return _resized(sides * shortfall, len(self.marked.is_lesion)).ravel()
 
 
 class Found(NamedTuple):
@@ -93,10 +62,11 @@ class Search:
     def __init__(self, examples: Sequence[Example]) -> None:
         self.examples = examples
 
-    def best_place(self, seen: Seen, expected: Shape, trust: float) -> Found:
+    def best_place(self, frame: Frame, expected: Shape, trust: float) -> Found:
         """Also where the lesion is not there. `trust` in `expected` is from 0 to 1."""
-        frame, side, examples = seen.frame, seen.side, self.examples
-        cosines = seen.tokens @ self._tokens.T
+        appearance = _appearance(frame)
+        side, examples = len(appearance.tokens), self.examples
+        cosines = _tokens(appearance) @ self._tokens.T
         like_lesion, like_rest = (
             cosines[:, np.concatenate(flags, axis=None)].max(1, initial=0).reshape(side, side)
             for flags in zip(
@@ -106,7 +76,7 @@ class Search:
         )
         correction = (np.exp(cosines - 1) @ self._correction_weights).reshape(side, side)
         shift = MATCH_WEIGHT * (like_lesion - like_rest) + CORRECTION_WEIGHT * correction
-        logits = seen.logits + cv2.resize(shift, (GRID, GRID), interpolation=cv2.INTER_CUBIC)
+        logits = _logits(frame) + cv2.resize(shift, (GRID, GRID), interpolation=cv2.INTER_CUBIC)
         if expected:
             logits += EXPECTATION_WEIGHT * trust * expected.depth(frame.box, GRID).clip(-1, 1)
         logits = _strongest(logits + max(0, WANTED_LOGIT - logits.max()))
@@ -114,11 +84,14 @@ class Search:
         likeness = float(np.average(like_lesion, weights=weights))
         return Found(logits, likeness, likeness - float(np.average(like_rest, weights=weights)))
 
-    def alignments(self, seen: Seen) -> Iterator[tuple[Template, Carried]]:
+    def alignments(self, frame: Frame) -> Iterator[tuple[Template, Carried]]:
         """Lays each example over the frame, where their tokens say that it belongs."""
-        frame, cell = seen.frame, seen.frame.box.width / seen.side
+        appearance = _appearance(frame)
+        side, tokens = len(appearance.tokens), _tokens(appearance)
+        cell = np.array(frame.box[2:], np.float32) / side
+        places = (np.indices((side, side), np.float32)[::-1].reshape(2, -1).T + 0.5) * cell
         for example in (each for each in self.examples if each.templates):
-            cosines, places = example.tokens @ seen.tokens.T, example.places
+            cosines = example.tokens @ tokens.T
             partners = cosines.argmax(1)
             mutual = np.flatnonzero(cosines.argmax(0)[partners] == np.arange(len(partners)))
             for template in example.templates:
@@ -127,7 +100,7 @@ class Search:
                 if len(near) < 3:
                     continue
                 guess = cv2.estimateAffinePartial2D(
-                    places[near], seen.places[partners[near]], ransacReprojThreshold=cell
+                    places[near], places[partners[near]], ransacReprojThreshold=float(cell[0])
                 )[0]
                 if is_plausible(guess, MAX_ZOOM):
                     yield template, template.align(frame, np.vstack([guess, (0, 0, 1)]))
@@ -142,6 +115,22 @@ class Search:
         kernel = np.exp(self._tokens @ self._tokens.T - 1)
         kernel[np.diag_indices_from(kernel)] += RIDGE
         return np.linalg.solve(kernel, np.hstack([each.correction for each in self.examples]))
+
+
+def _appearance(frame: Frame) -> Appearance:
+    assert frame.look.features is not None
+    return Appearance.of(frame.look.features, frame.look.logits)
+
+
+def _tokens(appearance: Appearance) -> Floats:
+    """Without what the whole frame has in common, which is mostly its light."""
+    tokens = appearance.tokens.reshape(math.prod(appearance.tokens.shape[:2]), -1)
+    tokens = tokens.astype(np.float32) - tokens.mean(0, np.float32)
+    return np.asarray(tokens / (np.linalg.norm(tokens, axis=1, keepdims=True) + 1e-9))
+
+
+def _logits(frame: Frame) -> Floats:
+    return _resized(frame.look.logits, GRID).clip(-MAX_LOGIT, MAX_LOGIT)
 
 
 def _resized(grid: Floats, side: int) -> Floats:
