@@ -125,5 +125,5 @@ def test_an_import_does_not_take_the_place_or_name_of_a_run_under_way(tmp_path, 
 
 
 def test_no_recipe_carries_scores_into_a_model_that_has_not_earned_them():
-    recipes = list(resource("recipes").glob("*.toml"))
+    recipes = list(resource("recipes").rglob("*.toml"))
     assert recipes and not any("Scores" in read_recipe(file).card for file in recipes)

@@ -233,7 +233,7 @@ def test_a_lesion_free_view_shows_none_of_the_lesion(turns):
 
 
 def test_every_bundled_recipe_reads():
-    files = list(resource("recipes").glob("*.toml"))
+    files = list(resource("recipes").rglob("*.toml"))
     assert [read_recipe(file).name for file in files] == [file.stem for file in files] != []
 
 

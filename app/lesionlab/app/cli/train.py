@@ -35,7 +35,7 @@ def train(
     settings = read_recipe(file)
     if not settings.data:
         raise LesionLabError(f"The recipe {recipe} has no [[data]] to train on.")
-    root = data or (Path.cwd() if file.parent == resource("recipes") else file.parent)
+    root = data or (Path.cwd() if file.is_relative_to(resource("recipes")) else file.parent)
     pools = [read_pool(source, root) for source in settings.data]
     parent = find_model(settings.start.model) if settings.start.model else None
     if parent:

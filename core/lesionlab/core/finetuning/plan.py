@@ -5,8 +5,7 @@ from msgspec.structs import replace
 
 from lesionlab.core.inference.devices import fast_dtype
 from lesionlab.core.models.library import Model
-from lesionlab.core.system.locations import resource
-from lesionlab.core.training.recipe import Recipe, read_recipe
+from lesionlab.core.training.recipe import Recipe, bundled_recipes, read_recipe
 
 MIN_STEPS = 20
 MAX_PASSES = 24  # over the training images; more only memorises a small set
@@ -20,8 +19,7 @@ def plan(
 ) -> Recipe:
     manifest = parent.manifest
     known_kind = "finetune-hybrid" if manifest.network.encoder == "hybrid" else "finetune"
-    file = f"{'finetune-new-kind' if new_kind else known_kind}.toml"
-    recipe = read_recipe(resource("recipes") / file)
+    recipe = read_recipe(bundled_recipes()["finetune-new-kind" if new_kind else known_kind])
     affordable: float = recipe.schedule.steps
     if device.type != "cpu":
         affordable *= GPU_FACTOR

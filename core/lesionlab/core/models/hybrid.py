@@ -15,6 +15,7 @@ PATCH = 16
 POSITION_GRID = 20
 PREFIX_TOKENS = 5  # DINOv2's class token and four registers
 HEAD_WIDTH = 64
+LARGE_WIDTH = 1024  # ViT-L's
 # At the rate that suits the convolutions, DINOv2 forgets what it knew, its early blocks first.
 LAST_BLOCK_RATE = 0.6
 RATE_DECAY = 0.8
@@ -32,6 +33,9 @@ class GlobalStages(nn.Module):
         self.blocks = nn.Sequential(*(_global_block(width) for _ in range(sum(depths))))
 
     def forward(self, images: Tensor, added: Tensor) -> list[Tensor]:
+        for block in self.blocks:
+            # For a few hundred tokens on a CPU, plain matrix products take half the time.
+            block.get_submodule("attn").fused_attn = images.is_cuda  # type: ignore[assignment]
         positions = F.interpolate(self.positions, added.shape[-2:], mode="bilinear")
         grid = self.patches(images) + added + positions
         prefix = self.prefix.expand(images.shape[0], -1, -1)
@@ -49,10 +53,7 @@ class GlobalStages(nn.Module):
 
 
 def _global_block(width: int) -> Block:
-    block = Block(width, max(1, width // HEAD_WIDTH), qkv_bias=True, init_values=1.0)
-    # For a few hundred tokens on a CPU, plain matrix products take half the time.
-    block.attn.fused_attn = False
-    return block
+    return Block(width, max(1, width // HEAD_WIDTH), qkv_bias=True, init_values=1.0)
 
 
 def _attend(blocks: nn.Module, prefix: Tensor, grid: Tensor) -> tuple[Tensor, Tensor]:
@@ -63,15 +64,17 @@ def _attend(blocks: nn.Module, prefix: Tensor, grid: Tensor) -> tuple[Tensor, Te
 
 
 class HybridEncoder(nn.Module):
-    def __init__(self, width: int, depths: Depths, size: int, window: int | None) -> None:
+    def __init__(
+        self, width: int, global_width: int, depths: Depths, size: int, window: int | None
+    ) -> None:
         super().__init__()
         self.early = graft(SwinEncoder(width, depths[:CONV_STAGES], size, window))
-        self.late = GlobalStages(4 * width, (depths[2], depths[3]))
+        self.late = GlobalStages(global_width, (depths[2], depths[3]))
         # Silent at first, so that the pretrained blocks begin with the patches that they know.
-        downsample = nn.Conv2d(2 * width, 4 * width, 2, stride=2, bias=False)
+        downsample = nn.Conv2d(2 * width, global_width, 2, stride=2, bias=False)
         self.join = nn.Sequential(norm := LayerNorm2d(2 * width), downsample)
         nn.init.zeros_(norm.weight)
-        self.widths = [*self.early.widths, 4 * width, 4 * width]
+        self.widths = [*self.early.widths, global_width, global_width]
 
     def forward(self, images: Tensor, added: Tensor | None = None) -> list[Tensor]:
         """`added` goes onto the tokens before the first attention block."""

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from lesionlab.core.models.encoders import CAFormerEncoder, SwinEncoder, graft
-from lesionlab.core.models.hybrid import HybridEncoder
+from lesionlab.core.models.hybrid import LARGE_WIDTH, HybridEncoder
 from lesionlab.core.models.network import Network, NetworkOutput
 from lesionlab.core.models.presence import PresenceHead
 from lesionlab.core.models.spec import NetworkSpec
@@ -69,9 +69,10 @@ def _plain_upsampling(in_width: int, out_width: int) -> nn.Module:
 def _create_encoder(spec: NetworkSpec, size: int) -> Encoder:
     if spec.encoder == "graft":
         return graft(SwinEncoder(spec.encoder_width, spec.encoder_depths, size, spec.window))
-    if spec.encoder == "hybrid":
-        return HybridEncoder(spec.encoder_width, spec.encoder_depths, size, spec.window)
-    return CAFormerEncoder()
+    if spec.encoder == "caformer_s18":
+        return CAFormerEncoder()
+    global_width = LARGE_WIDTH if spec.encoder == "hybrid-large" else 4 * spec.encoder_width
+    return HybridEncoder(spec.encoder_width, global_width, spec.encoder_depths, size, spec.window)
 
 
 class M2UNet(Network):

@@ -28,7 +28,7 @@ class NetworkSpec(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     presence: bool = False  # whether it also gives the probability that there is a lesion
 
     # M²UNet only.
-    encoder: Literal["graft", "hybrid", "caformer_s18"] = "graft"
+    encoder: Literal["graft", "hybrid", "hybrid-large", "caformer_s18"] = "graft"
     full_size: bool = False
     upsamplers: Literal[0, 1, 2] = 2
     upsampling: Literal["multi-scale", "plain"] = "multi-scale"

@@ -21,10 +21,11 @@ from lesionlab.core.models.hybrid import GlobalStages
 from lesionlab.core.models.network import Network
 from lesionlab.core.prediction import UNLIKELY
 from lesionlab.core.training.batches import Batches, Pool
-from lesionlab.core.training.losses import distillation, total_loss
+from lesionlab.core.training.losses import total_loss
 from lesionlab.core.training.progress import Progress
 from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe, Schedule
+from lesionlab.core.training.teaching import Teacher, teaching_loss
 
 MAX_GRADIENT_NORM = 2.0
 SGD_MOMENTUM = 0.9
@@ -43,15 +44,14 @@ class Trainer:
         recipe: Recipe,
         device: torch.device,
         ranks: Ranks = Ranks(),
-        teachers: Sequence[Network] = (),
+        teachers: Sequence[Teacher] = (),
     ) -> None:
         if recipe.schedule.batch_size % ranks.count:
             raise LesionLabError(f"The batch_size must be a multiple of {ranks.count} processes.")
         self._recipe, self._device, self._ranks = recipe, device, ranks
-        self._network, *self._teachers = (
+        self._network, self._teachers = network, teachers
+        for each in (network, *(teacher.network for teacher in teachers)):
             each.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-            for each in (network, *teachers)
-        )
         _freeze(network, recipe.schedule.frozen)
         self._in_step = ranks.in_step(network)
         self._average = copy.deepcopy(network).eval().requires_grad_(False)
@@ -101,31 +101,23 @@ class Trainer:
         torch.manual_seed(schedule.seed * 1_000_003 + self._step)
         for group in self._optimiser.param_groups:
             group["lr"] = group["peak_rate"] * rate_factor(self._step, schedule)
-        images = images.to(self._device, non_blocking=True)
+        images, target = (each.to(self._device, non_blocking=True) for each in (images, target))
         with mixed_precision(self._device):
             output = self._in_step.train()(images)
-        loss = total_loss(output, self._network.head_weights, target.to(self._device), schedule)
+        loss = total_loss(output, self._network.head_weights, target, schedule)
         if self._teachers:
-            loss = loss + distillation(output.logits, self._taught(images))
-        if not loss.isfinite():
-            raise DivergedError(f"Training diverged at step {self._step}. Lower the rates.")
+            loss = loss + teaching_loss(output, self._teachers, images, schedule)
         torch.autograd.backward(self._scaler.scale(loss))
         self._scaler.unscale_(self._optimiser)
         torch.nn.utils.clip_grad_norm_(self._network.parameters(), MAX_GRADIENT_NORM)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         self._optimiser.zero_grad()
+        if not loss.isfinite():  # asked last, since it waits for the GPU
+            raise DivergedError(f"Training diverged at step {self._step}. Lower the rates.")
         self._step += 1
         self._update_average(min(schedule.averaging, self._step / (self._step + 9)))
         return loss.item(), output.logits.detach()
-
-    @torch.no_grad()
-    def _taught(self, images: Tensor) -> Tensor:
-        """The teachers' mean logits, at a quarter of the images' size."""
-        with mixed_precision(self._device):
-            answers = [teacher(images).logits for teacher in self._teachers]
-        side = images.shape[-1] // 4
-        return torch.stack([F.adaptive_avg_pool2d(each.float(), side) for each in answers]).mean(0)
 
     def _update_average(self, decay: float) -> None:
         average, current = (

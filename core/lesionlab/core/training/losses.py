@@ -13,7 +13,6 @@ from lesionlab.core.training.recipe import Schedule
 EDGE_WINDOW = 31
 EDGE_WEIGHT = 5
 JACCARD_SMOOTHING = 0.7
-TEMPERATURE = 3.0
 
 Loss = Callable[[Tensor, Tensor], Tensor]
 
@@ -68,13 +67,6 @@ def jaccard(logits: Tensor, target: Tensor) -> Tensor:
     overlap = (probability * target).sum()
     union = (probability + target).sum() - overlap
     return JACCARD_SMOOTHING * (1 - (overlap + JACCARD_SMOOTHING) / (union + JACCARD_SMOOTHING))
-
-
-def distillation(logits: Tensor, taught: Tensor) -> Tensor:
-    """Against a teacher's logits. Softened, they also show what nearly passes for a lesion."""
-    logits = F.interpolate(logits.float(), taught.shape[-2:], mode="bilinear")
-    wanted = (taught / TEMPERATURE).sigmoid()
-    return TEMPERATURE**2 * F.binary_cross_entropy_with_logits(logits / TEMPERATURE, wanted)
 
 
 LOSSES = {"iou+bce": weighted_iou_and_bce, "jaccard": jaccard}

@@ -54,6 +54,7 @@ class Schedule(Section, frozen=True):
     optimiser: Literal["adamw", "sgd"] = "adamw"
     loss: Literal["iou+bce", "jaccard"] = "iou+bce"
     presence_weight: Share = 0.3
+    feature_weight: Annotated[float, msgspec.Meta(ge=0)] = 0.0
     encoder_rate: Positive = 1.5e-4
     decoder_rate: Positive = 1.5e-3
     frozen: tuple[str, ...] = ()
@@ -111,10 +112,13 @@ class Recipe(Section, frozen=True):
         )
 
 
+def bundled_recipes() -> dict[str, Path]:
+    return {file.stem: file for file in resource("recipes").rglob("*.toml")}
+
+
 def find_recipe(name_or_path: str, folder: Path = Path()) -> Path:
-    bundled = resource("recipes") / f"{name_or_path}.toml"
     own = folder / name_or_path
-    return bundled if bundled.is_file() and not own.is_file() else own
+    return own if own.is_file() else bundled_recipes().get(name_or_path, own)
 
 
 def read_recipe(path: Path) -> Recipe:

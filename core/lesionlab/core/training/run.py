@@ -31,6 +31,7 @@ from lesionlab.core.training.prompt_batches import PromptBatches
 from lesionlab.core.training.ranks import Ranks
 from lesionlab.core.training.recipe import Recipe
 from lesionlab.core.training.starting import average_weights, starting_network
+from lesionlab.core.training.teaching import Teacher
 
 
 @dataclass(frozen=True)
@@ -148,7 +149,10 @@ def _train_network(run: Run, workspace: Path, report: Callable[[Progress], None]
     else:
         network = starting_network(recipe, run.parent, batches, run.device)
         average_weights(network, run.averaged_with)
-    teachers = [load_network(each.folder, each.manifest) for each in run.teachers]
+    teachers = [
+        Teacher(load_network(each.folder, each.manifest), each.manifest.preprocessing.size)
+        for each in run.teachers
+    ]
     trainer = Trainer(network, recipe, run.device, run.ranks, teachers)
     return trainer.run(batches, run.pools, checkpoint, record)
 

@@ -34,7 +34,7 @@ def starting_network(
 ) -> Network:
     torch.manual_seed(recipe.schedule.seed)
     network, start = create_network(recipe.network, recipe.preprocessing.size), recipe.start
-    if recipe.network.encoder == "hybrid" and start.second_backbone is not None:
+    if recipe.network.encoder.startswith("hybrid") and start.second_backbone is not None:
         _start_hybrid(network, parent, start.second_backbone)
     elif parent is not None and not start.only_encoder:
         if not recipe.network.extends(parent.manifest.network):
@@ -72,17 +72,18 @@ def average_weights(network: Network, others: Sequence[Model]) -> None:
 
 
 def _start_hybrid(network: Network, parent: Model | None, backbone: str) -> None:
-    """The convolutional stages and the decoder are a graft's; the rest is the backbone."""
+    """The convolutional stages and the decoder are the parent's; the rest is the backbone."""
     encoder, own = _primary_encoder(network), network.state_dict()
     if parent is None or not isinstance(encoder, HybridEncoder):
         raise LesionLabError(HYBRID_START)
     trained = load_network(parent.folder, parent.manifest)
-    _take_weights(encoder.early, _primary_encoder(trained).state_dict())
+    early = next((each for each in trained.modules() if isinstance(each, SwinEncoder)), trained)
+    _take_weights(encoder.early, early.state_dict())
     _take_weights(encoder.late, _vit_weights(backbone))
     decoder = {
         name: value
         for name, value in trained.state_dict().items()
-        if name in own and own[name].shape == value.shape
+        if name in own and own[name].shape == value.shape and not name.startswith("encoder.")
     }
     network.load_state_dict(decoder, strict=False)
 
