@@ -92,7 +92,7 @@ class Sam:
 
 
 def rival(data: Path) -> None:
-    """The times are from an image that is open to the mask of its first box."""
+    """The times are processor times, from an image that is open to the mask of its first box."""
     prompter, sam, preprocessing = Prompter.start(), Sam(), find_model(None).manifest.preprocessing
     figures = defaultdict(list)
     for example in read_dataset(data / HARD_SITE).examples:
@@ -101,16 +101,16 @@ def rival(data: Path) -> None:
             continue
         boxes = boxes_around(truth, example.name)
         time.sleep(0.05)  # each library's threads spin for a while after its work
-        start = time.perf_counter()
+        start = time.process_time()
         user = SimulatedUser(prompter, Scene.of(picture, preprocessing), truth)
         prompter.outline(user.scene, boxes["box"][0]).mask()
-        figures["LesionLab, ms"].append(1000 * (time.perf_counter() - start))
+        figures["LesionLab, CPU ms"].append(1000 * (time.process_time() - start))
         for kind, each in boxes.items():
             figures[f"LesionLab, {kind}"].append(user.dice_of_boxes(each))
-        start = time.perf_counter()
+        start = time.process_time()
         sam.see(picture.pixels)
         sam.outline(boxes["box"][:1])
-        figures["SAM 2.1 tiny, ms"].append(1000 * (time.perf_counter() - start))
+        figures["SAM 2.1 tiny, CPU ms"].append(1000 * (time.process_time() - start))
         for kind, each in boxes.items():
             figures[f"SAM 2.1 tiny, {kind}"].append(dice(sam.outline(each), truth))
     for name, values in figures.items():
