@@ -8,13 +8,13 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from learning import SEEDS, looser, shuffled
 from PIL import Image
 
 from lesionlab.core.inference.predictor import Predictor
 from lesionlab.core.io.datasets import Example, read_dataset
 from lesionlab.core.models.library import find_model
 
+from learning import SEEDS, looser, shuffled
 from timing import lesionlab, timed
 
 CASES = ("bkai", "looser-skin", "least-confident", "glas")
@@ -27,8 +27,8 @@ def split(case: str, options: argparse.Namespace) -> tuple[list[Example], list[E
         return [each for name in names for each in read_dataset(options.data / name).examples]
 
     if case == "looser-skin":
-        images = read("skin/isic2017/test")
-        return images[300:400], images[400:]
+        images = shuffled(read("skin/isic2017/test"), 0)
+        return images[:100], images[100:300]
     if case == "least-confident":
         predict = Predictor.start(find_model(options.model), options.device).predict
         images = read(*(f"new-site/bkai/{part}" for part in ("train", "val", "test")))

@@ -170,6 +170,22 @@ def test_a_recipe_starts_from_the_mean_of_several_models(tiny_model, tmp_path, r
     assert torch.allclose(load_network(mean.folder, mean.manifest).head.bias, network.head.bias - 2)
 
 
+def test_a_run_that_ends_halfway_moves_half_as_far_and_can_keep_its_statistics(
+    tiny_model, tmp_path
+):
+    parent, states = Model.at(tiny_model), []
+    for halfway in False, True:
+        run = tiny_run(tiny_model, steps=4, fixed_statistics=True, ends_halfway=halfway)
+        run = training.Run(run.recipe, run.pools, parent, run.device)
+        model = training.train(run, tmp_path / str(halfway), lambda progress: None)
+        states.append(load_network(model.folder, model.manifest).state_dict())
+    start = load_network(parent.folder, parent.manifest).state_dict()
+    whole, half = (state["head.weight"] - start["head.weight"] for state in states)
+    assert whole.abs().max() > 1e-4 and torch.allclose(half, whole / 2, atol=1e-6)
+    statistics = [name for name in start if "running_" in name]
+    assert statistics and all(torch.equal(states[0][name], start[name]) for name in statistics)
+
+
 def test_teachers_pull_a_model_towards_their_answers_and_pass_on_what_they_saw(
     tiny_model, tmp_path, run
 ):

@@ -18,8 +18,7 @@ def plan(
     name: str, parent: Model, images: int, device: torch.device, *, new_kind: bool, thorough: bool
 ) -> Recipe:
     manifest = parent.manifest
-    known_kind = "finetune-hybrid" if manifest.network.encoder == "hybrid" else "finetune"
-    recipe = read_recipe(bundled_recipes()["finetune-new-kind" if new_kind else known_kind])
+    recipe = read_recipe(bundled_recipes()[_recipe_name(parent, new_kind, thorough)])
     affordable: float = recipe.schedule.steps
     if device.type != "cpu":
         affordable *= GPU_FACTOR
@@ -37,6 +36,14 @@ def plan(
         schedule=replace(recipe.schedule, steps=steps),
         card=card,
     ).at_its_own_sizes()
+
+
+def _recipe_name(parent: Model, new_kind: bool, thorough: bool) -> str:
+    if new_kind:
+        return "finetune-new-kind"
+    if parent.manifest.network.encoder != "hybrid":
+        return "finetune"
+    return "finetune-hybrid" if thorough else "finetune-decoder"
 
 
 def without_presence_loss(recipe: Recipe) -> Recipe:

@@ -55,6 +55,10 @@ class Trainer:
         _freeze(network, recipe.schedule.frozen)
         self._in_step = ranks.in_step(network)
         self._average = copy.deepcopy(network).eval().requires_grad_(False)
+        self._in_step.train()
+        for each in network.modules():
+            if isinstance(each, torch.nn.BatchNorm2d) and recipe.schedule.fixed_statistics:
+                each.eval()
         self._best = copy.deepcopy(self._average)
         self._best_score, self._best_step = -1.0, 0
         self._optimiser = _create_optimiser(network, recipe.schedule)
@@ -103,7 +107,7 @@ class Trainer:
             group["lr"] = group["peak_rate"] * rate_factor(self._step, schedule)
         images, target = (each.to(self._device, non_blocking=True) for each in (images, target))
         with mixed_precision(self._device):
-            output = self._in_step.train()(images)
+            output = self._in_step(images)
         loss = total_loss(output, self._network.head_weights, target, schedule)
         if self._teachers:
             loss = loss + teaching_loss(output, self._teachers, images, schedule)

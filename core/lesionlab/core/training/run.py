@@ -81,6 +81,8 @@ def train(
     seen = np.vstack([*inherited, *map_in_order(_fingerprint, examples)])
     with _locked(_workspace(run, output)) as workspace:
         network = _train_network(run, workspace, report)
+        if recipe.schedule.ends_halfway and run.parent:
+            average_weights(network, [run.parent])
         if recipe.calibration_views:
             calibrate(network, run.pools, recipe, run.device)
         if output.exists():
