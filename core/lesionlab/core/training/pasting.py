@@ -7,7 +7,7 @@ from numpy.random import Generator
 from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.masks.outlines import bounds
 
-SIZES = (0.045, 0.35)  # of the pasted lesion, as shares of the side
+SIZES = (0.08, 0.35)  # of the pasted lesion, as shares of the side
 MAX_DONOR_SIZE = 0.6
 MARGIN = 0.3  # of the lesion's size: it keeps its own edge, and the seam lies outside it
 MIN_BRIGHTNESS = 45
