@@ -56,9 +56,9 @@ class Trainer:
         self._in_step = ranks.in_step(network)
         self._average = copy.deepcopy(network).eval().requires_grad_(False)
         self._in_step.train()
-        for each in network.modules():
-            if isinstance(each, torch.nn.BatchNorm2d) and recipe.schedule.fixed_statistics:
-                each.eval()
+        for module in network.modules():
+            if isinstance(module, torch.nn.BatchNorm2d) and recipe.schedule.fixed_statistics:
+                module.eval()
         self._best = copy.deepcopy(self._average)
         self._best_score, self._best_step = -1.0, 0
         self._optimiser = _create_optimiser(network, recipe.schedule)
