@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 
@@ -106,3 +107,17 @@ def test_video_in_dicom_keeps_its_spacing(master, tmp_path):
         make_video_dicom(tmp_path / "a", master, (128, 32), PixelSpacing=[0.2, 0.1])
     ) as clip:
         assert (clip.frame(99).mm_per_pixel, number_in(clip.frame(99))) == ((0.1, 0.2), 99)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs Linux's sparse files")
+def test_a_video_of_over_two_gigabytes_opens(tmp_path):
+    frames = [np.full((32, 32, 3), 20 * number, np.uint8) for number in range(10)]
+    path = make_video(tmp_path / "检查 100%.mp4", frames)
+    data, padding = path.read_bytes(), 2**31
+    index = data.rindex(b"moov") - 4
+    with path.open("wb") as file:
+        file.write(data[:index] + padding.to_bytes(4) + b"free")
+        file.seek(index + padding)
+        file.write(data[index:])
+    with open_clip(path) as clip:
+        assert [round(clip.frame(each).pixels.mean() / 20) for each in (9, 2, 5)] == [9, 2, 5]

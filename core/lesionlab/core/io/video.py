@@ -5,6 +5,7 @@ trusted, and otherwise by pixels that were noted while reading the whole file in
 """
 
 import io
+import os
 import zlib
 from bisect import bisect_right
 from collections.abc import Callable
@@ -16,7 +17,7 @@ import cv2
 import numpy as np
 
 from lesionlab.core.errors import LesionLabError
-from lesionlab.core.io.kinds import HEADER_BYTES, is_indexed_video
+from lesionlab.core.io.kinds import HEADER_BYTES, is_indexed_video, is_video
 from lesionlab.core.masks.arrays import Pixels
 
 MAX_FRAMES_TO_SKIP = 60  # beyond this, seeking is cheaper than decoding on
@@ -26,24 +27,29 @@ FRAMES_TO_CHECK = 8  # at each end
 MAX_REORDERING = 32
 MAX_DAMAGED_PACKETS = 250  # in a row
 LANDMARK_SPACING = 50
+MAX_STREAM_BYTES = 2**31 - 1  # OpenCV cuts a stream's offsets to 32 bits, and then crashes
 
 Counting = Callable[[int], object]  # is told how many frames have been counted; may raise to stop
 
 
 class Capture:
-    """OpenCV gets a stream, never a path: any script in the name works, and no URL is followed."""
+    """OpenCV gets a stream where it can, so that any name works and nothing else is opened."""
 
     def __init__(self, source: Path | bytes, *, packets_only: bool = False) -> None:
         try:
             self._stream: Any = (
                 source.open("rb") if isinstance(source, Path) else io.BytesIO(source)
             )
-            self.is_indexed = is_indexed_video(self._stream.read(HEADER_BYTES))
+            header, size = self._stream.read(HEADER_BYTES), self._stream.seek(0, io.SEEK_END)
             self._stream.seek(0)
         except OSError as error:
             raise LesionLabError(f"The file cannot be opened ({error.strerror}).") from error
+        self.is_indexed, self._input = is_indexed_video(header), self._stream
+        if size > MAX_STREAM_BYTES:
+            self._stream.close()
+            self._input = _address_of(source, header)
         self._settings = [cv2.CAP_PROP_FORMAT, -1] if packets_only else []
-        self._video = cv2.VideoCapture(self._stream, cv2.CAP_FFMPEG, self._settings)
+        self._video = cv2.VideoCapture(self._input, cv2.CAP_FFMPEG, self._settings)
         if not self._video.isOpened():
             self.close()
             raise LesionLabError("The video is damaged, or in a format that cannot be played.")
@@ -72,12 +78,20 @@ class Capture:
 
     def rewind(self) -> None:
         self._video.release()
-        self._stream.seek(0)
-        self._video = cv2.VideoCapture(self._stream, cv2.CAP_FFMPEG, self._settings)
+        if self._input is self._stream:
+            self._stream.seek(0)
+        self._video = cv2.VideoCapture(self._input, cv2.CAP_FFMPEG, self._settings)
 
     def close(self) -> None:
         self._video.release()
         self._stream.close()
+
+
+def _address_of(source: Path | bytes, header: bytes) -> str:
+    """Only of a real video, since FFmpeg would follow a playlist to other files."""
+    if not (isinstance(source, Path) and is_video(header)):
+        raise LesionLabError("A video of this kind cannot be played if it is over 2 GB.")
+    return "file:" + os.fsencode(source.absolute()).decode(errors="replace")
 
 
 class TimedFrames:
