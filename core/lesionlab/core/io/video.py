@@ -44,7 +44,8 @@ class Capture:
             self._stream.seek(0)
         except OSError as error:
             raise LesionLabError(f"The file cannot be opened ({error.strerror}).") from error
-        self.is_indexed, self._input = is_indexed_video(header), self._stream
+        self.is_indexed = is_indexed_video(header)
+        self._input: Any = self._stream
         if size > MAX_STREAM_BYTES:
             self._stream.close()
             self._input = _address_of(source, header)
