@@ -18,7 +18,9 @@ def finetune(
     output: Annotated[Path, typer.Option("-o", "--output", help="The new model's folder.")],
     model: ModelOption = None,
     device: DeviceOption = "auto",
-    thorough: Annotated[bool, typer.Option("--thorough", help="Train four times as long.")] = False,
+    thorough: Annotated[
+        bool, typer.Option("--thorough", help="Train more of the model, for much longer.")
+    ] = False,
     report: ReportOption = None,
     for_window: ForWindowOption = False,
 ) -> None:

@@ -280,7 +280,7 @@ class Document:
             return False
         if self.status.progress == Progress.NO_LESION:  # and set aside since
             return self.end_gesture(self.status._replace(aside=None))
-        if not self.mask.any():
+        if not cv2.hasNonZero(self.mask):  # it stops at the first, where `any` reads them all
             raise EmptyMaskError
         self._check_required(of_lesions=True)
         return self.end_gesture(Status(Progress.ACCEPTED, self.status.origin))

@@ -41,7 +41,7 @@ class ModelPanel(QWidget):
         self.start_button = button("Fine-tune", self.start, "school")
         self.cancel_button = button("Stop fine-tuning", self.job.cancel)
         self.thorough = tab_focused(QCheckBox("Thorough"))
-        self.thorough.setToolTip("Trains four times as long")
+        self.thorough.setToolTip("Trains more of the model, and takes much longer")
         self.folders_button = button("Also learn from a folder…", self._add_folder)
         self.curve, self.status = (
             Curve(),
