@@ -9,9 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+from PySide6.QtCore import QItemSelection, QItemSelectionModel
 from PySide6.QtWidgets import QApplication
 
 from lesionlab.app.gui.application import create_application
+from lesionlab.app.gui.panels.grid import MAX_SET_ASIDE
 from lesionlab.app.gui.window import Window
 from lesionlab.core.review.reader import remember_name
 
@@ -49,8 +51,11 @@ def time_views(window: Window) -> dict[str, float]:
     workspace.assistant.segment_all.cancel()
     times[f"its first {SCREENFUL} thumbnails"] = milliseconds(lambda: None, is_drawn)
     times["resize them"] = milliseconds(lambda: workspace.grid.size_slider.setValue(150))
-    workspace.grid.view.selectAll()
-    times["flag all"] = milliseconds(actions["flag"].trigger)
+    rows = workspace.grid.thumbnails
+    most = QItemSelection(rows.index(0, 0), rows.index(min(rows.rowCount(), MAX_SET_ASIDE) - 1, 0))
+    workspace.grid.view.selectionModel().select(most, QItemSelectionModel.SelectionFlag.Select)
+    times[f"flag up to {MAX_SET_ASIDE}"] = milliseconds(actions["flag"].trigger)
+    times["and save that"] = milliseconds(workspace.session.flush)
     workspace.grid.size_slider.setValue(205)
     times["close"] = milliseconds(window.close_folder)
     return times

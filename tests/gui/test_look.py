@@ -12,6 +12,7 @@ from lesionlab.app.gui.dialogs.base import Dialog
 from lesionlab.app.gui.dialogs.export import ExportDialog
 from lesionlab.app.gui.dialogs.figure import FigureDialog
 from lesionlab.app.gui.panels.welcome import PROGRESS
+from lesionlab.app.gui.session.image_list_model import PERSON_COLUMN
 from lesionlab.app.gui.style.theme import DARK, LIGHT, THEMES
 from lesionlab.core.masks.geometry import Box
 from lesionlab.core.models.library import find_model
@@ -119,6 +120,12 @@ def test_the_grid_decides_many_and_takes_it_back_but_spares_a_persons_work(launc
     assert user.mask.any()
 
 
+def test_the_grid_refuses_to_set_aside_too_many_at_once(user, monkeypatch):
+    monkeypatch.setattr("lesionlab.app.gui.panels.grid.MAX_SET_ASIDE", 7)
+    user.press("G", "Ctrl+A", "X")
+    assert "At most 7" in user.message and "excluded" not in user.states()
+
+
 def test_thumbnails_are_cropped_to_the_view_but_never_cut_a_mask(launch, tmp_path):
     capture = np.pad(picture(1, (400, 400))[0], ((0, 0), (400, 0), (0, 0)))
     folder = save(tmp_path / "study/a.png", capture).parent
@@ -212,3 +219,22 @@ def test_a_dialog_fits_a_small_screen_and_its_parts_do_not_overlap(user, item):
     places = [each.geometry() for each in parts if each.isVisible()]
     assert len(places) > 2 and not any(a.intersects(b) for a, b in combinations(places, 2))
     assert dialog.height() <= 700
+
+
+def test_a_user_who_gives_another_name_is_not_their_own_colleague(user):
+    user.choose("Your name")
+    user.answer("Someone new")
+    user.press("Return")
+    user.wait_until_saved()
+    assert user.session.listing.tally["reviewed"] == 1
+    assert user.workspace.images.view.isColumnHidden(PERSON_COLUMN)
+
+
+def test_enter_says_why_it_waits_for_a_smart_click(launch, folder, slow_model):
+    slow_model.set()
+    user = launch(folder)
+    slow_model.clear()
+    user.drag((20, 20))
+    user.press("Return")
+    assert "on its way" in user.message and user.name == "0.png"
+    slow_model.set()

@@ -95,9 +95,13 @@ class Editor(QObject):
         if self._canvas.tool.confirm():
             return
         look, document = self._canvas.look, self.context.document
-        if document is None or look.hides_mask or self.context.assistant.prompts.is_busy:
+        if document is None or look.hides_mask:
             return
-        if look.instead is not None:
+        if self.context.assistant.prompts.is_busy:
+            self._session.message.emit(
+                "The new outline is on its way. Press Enter once you see it."
+            )
+        elif look.instead is not None:
             self._session.message.emit("This is an earlier version. Restore it, or press Escape.")
         elif document.status.origin is None:
             self._session.message.emit("There is no mask to accept yet.")

@@ -73,6 +73,7 @@ def overlaid(
     max_side: int | None = None,
     opacity: float = DEFAULT_OPACITY,
     colours: Colours | None = None,
+    outline_share: float = 1 / 400,  # of the longer side
 ) -> Pixels:
     """A copy of the image with its mask drawn, no larger than `max_side`."""
     height, width = pixels.shape[:2]
@@ -81,5 +82,5 @@ def overlaid(
     result = cv2.resize(pixels, size, interpolation=cv2.INTER_AREA)
     if mask is not None:
         fitted = cv2.resize(mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
-        draw_mask(result, fitted, opacity, max(1, round(max(size) / 400)), colours)
+        draw_mask(result, fitted, opacity, max(1, round(max(size) * outline_share)), colours)
     return result

@@ -89,7 +89,7 @@ def render(
             image.document.mask if look.instead is None else look.instead, columns, rows
         )
         thickness = max(2, round(1.5 * ratio))
-        _draw_layer(pixels, mask, image, look.layer, (columns, rows))
+        _draw_layer(pixels, mask, image, look.layer, (columns, rows), thickness)
         if look.instead is None and (candidate := image.document.candidate):
             inside = (candidate.logits_at(columns, rows) > 0).view(np.uint8)
             draw_dashed(pixels, inside, CANDIDATE, _dashes(area, round(DASH * ratio)), thickness)
@@ -101,17 +101,20 @@ def render(
             look.colours,
         )
         if image.document.status.origin and look.readings:  # dashed, so the answer shows through
-            _draw_readings(pixels, look, (columns, rows), _dashes(area, round(DASH * ratio)))
+            _draw_readings(pixels, look, (columns, rows), _dashes(area, round(DASH * ratio)), ratio)
         elif look.readings:
-            _draw_readings(pixels, look, (columns, rows), np.ones_like(mask))
+            _draw_readings(pixels, look, (columns, rows), np.ones_like(mask), ratio)
     return area, pixels
 
 
-def _draw_readings(pixels: Pixels, look: Look, grid: tuple[Floats, Floats], shown: Mask) -> None:
+def _draw_readings(
+    pixels: Pixels, look: Look, grid: tuple[Floats, Floats], shown: Mask, ratio: float
+) -> None:
     """Each is thinner than the one before, so that outlines which coincide all show."""
     for place, (reading, colour) in enumerate(look.readings):
         inside = (_sampled(reading, *grid) > 0).view(np.uint8)
-        draw_dashed(pixels, inside, colour, shown, max(1, min(3, len(look.readings) + 1) - place))
+        thickness = max(1, min(3, len(look.readings) + 1) - place)
+        draw_dashed(pixels, inside, colour, shown, round(thickness * ratio))
 
 
 def _dashes(area: Box, length: int) -> Mask:
@@ -135,11 +138,17 @@ def _sampled(array: Pixels, columns: Floats, rows: Floats) -> Pixels:
 
 
 def _draw_layer(
-    pixels: Pixels, mask: Mask, image: OpenImage, layer: Layer, grid: tuple[Floats, Floats]
+    pixels: Pixels,
+    mask: Mask,
+    image: OpenImage,
+    layer: Layer,
+    grid: tuple[Floats, Floats],
+    thickness: int,
 ) -> None:
     draft = image.document.draft
     if layer == Layer.SECOND_OPINION and image.second_opinion:
-        draw_outline(pixels, (image.second_opinion.logits_at(*grid) > 0).view(np.uint8), SECOND, 2)
+        inside = (image.second_opinion.logits_at(*grid) > 0).view(np.uint8)
+        draw_outline(pixels, inside, SECOND, thickness)
     elif layer == Layer.UNCERTAINTY and draft:
         distance = np.abs(draft.prediction.logits_at(*grid))
         for limit, opacity in DOUBT_BANDS:

@@ -30,6 +30,7 @@ from lesionlab.core.study.records import ImageRecord
 
 SMALLEST, USUAL, LARGEST = 140, 205, 520  # a tile's width
 SHAPE, PADDING, ICON = 0.8, 6, 16
+MAX_SET_ASIDE = 500  # at once. Each file is read, and other saves wait behind that.
 ADVICE = "Select with a drag, Ctrl or Shift. A double click opens one."
 TAKING_BACK = "Ctrl+Z takes that back."
 
@@ -142,6 +143,12 @@ class Grid(QWidget):
     def set_aside(self, state: State) -> None:
         """If all of them are set aside in that way already, it takes that back."""
         if not (selected := self._selected()):
+            return
+        if len(selected) > MAX_SET_ASIDE:
+            self._session.message.emit(
+                f"At most {MAX_SET_ASIDE} images can be {state} at once, and {len(selected):,} "
+                "are selected. Nothing is changed."
+            )
             return
         wanted = [each for each in selected if each.status.aside != state]
         changed = wanted or selected

@@ -140,7 +140,7 @@ class ImageList(QWidget):
             whose = (
                 "need no reading from you" if self._session.review.is_blinded else "await readers"
             )
-            parts.append(f"{tally['waiting']:,} more {whose}")
+            parts.append(f"{tally['waiting']:,} {'more ' if total else ''}{whose}")
         if tally["conflicts"]:
             parts.append(f"{tally['conflicts']:,} in conflict")
         if missing := self._session.missing:

@@ -19,6 +19,7 @@ from lesionlab.core.study.records import ImageRecord
 
 MAX_PIXELS = 40_000_000  # of all that are kept, which is several screens full
 MAX_WAITING = 200
+OUTLINE_SHARE = 1 / 170
 
 
 class Thumbnail(NamedTuple):
@@ -109,5 +110,6 @@ def _draw(review: Review, record: ImageRecord, width: int, height: int) -> tuple
     view = (view or picture.at_full_size(find_layout(picture.pixels).view)).joined(outlined)
     side = min(width / view.width, height / view.height) * max(view.width, view.height)
     pixels = picture.pixels[picture.at_decoded_size(view).slices]
-    drawn = overlaid(pixels, mask[view.slices], round(side), colours=review.setup.colours)
+    colours = review.setup.colours
+    drawn = overlaid(pixels, mask[view.slices], round(side), 0, colours, OUTLINE_SHARE)
     return drawn, not outlined.is_empty

@@ -123,6 +123,7 @@ class Session(QObject):
     def set_reader(self, name: str) -> bool:
         if name == self.review.reader or not self.review.setup.protocol.is_blinded:
             self.review.reader = name
+            self.listing.replace(list(self.listing.records()))  # it counts others' work by name
             return True
         return self._change_viewpoint(partial(setattr, self.review, "reader", name))
 
