@@ -30,7 +30,7 @@ from lesionlab.core.study.records import ImageRecord
 
 SMALLEST, USUAL, LARGEST = 140, 205, 520  # a tile's width
 SHAPE, PADDING, ICON = 0.8, 6, 16
-MAX_SET_ASIDE = 500  # at once. Each file is read, and other saves wait behind that.
+MAX_SET_ASIDE = 100  # at once. Each file is read, and other saves wait behind that.
 ADVICE = "Select with a drag, Ctrl or Shift. A double click opens one."
 TAKING_BACK = "Ctrl+Z takes that back."
 
