@@ -1,17 +1,23 @@
-"""The figures of docs/models.md, through `segment`: python benchmarks/scores.py DATA [MODEL]."""
+"""The figures of docs/models.md, through `segment` and `evaluate`.
 
+python benchmarks/scores.py DATA [MODEL] [--card] [--only-scores]
+"""
+
+import argparse
 import csv
 import json
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 from PIL import Image
 
 from lesionlab.core.io.datasets import read_dataset
 from lesionlab.core.masks.metrics import dice
+from lesionlab.core.models.library import find_model
+from lesionlab.core.models.manifest import write_manifest
 from lesionlab.core.prediction import UNLIKELY
 
 from timing import lesionlab
@@ -24,6 +30,12 @@ SETS = [
 ]
 CHANGED_SETS = ["new-site/bkai/val", "polyp/polyp-free/val", "skin/ham10000/val"]
 GREEN = (20, 165, 135)
+CARD = (
+    "Mean Dice on test images: Kvasir-SEG {kvasir:.3f}, CVC-ClinicDB {clinicdb:.3f}, ISIC 2017 "
+    "{isic2017:.3f}. On sources that it never trained on: CVC-ColonDB {colondb:.3f}, BKAI-IGH "
+    "NeoPolyp {bkai:.3f}. It outlines {false:.0%} of polyp-free frames, and leaves {missed:.0%} of "
+    "CVC-ColonDB's polyps without a draft."
+)
 
 
 def run(*arguments: object) -> bytes:
@@ -42,12 +54,14 @@ def segment(images: Path, model: str, scratch: Path) -> tuple[Path, list[dict[st
     return out, read_rows(out / "results.csv")
 
 
-def scores(data: Path, model: str, scratch: Path) -> None:
-    probabilities = {}
+def scores(data: Path, model: str, scratch: Path) -> str:
+    """Returns what the model's card says of them."""
+    probabilities, dices, empties = {}, {}, {}
     for name in SETS:
         out, rows = segment(data / name / "images", model, scratch)
         summary = json.loads(run("evaluate", data / name, "--predictions", out, "--json"))
         empty = np.mean([row["lesions"] == "0" for row in rows])
+        dices[name], empties[name] = summary["dice"], empty
         figures = ", ".join(f"{key} {summary[key]:.4f}" for key in ("dice", "precision", "recall"))
         print(f"{name}: {figures}; {empty:.1%} of drafts are empty", flush=True)
         probabilities[name] = np.array([float(row["lesion_probability"] or 1) for row in rows])
@@ -55,6 +69,10 @@ def scores(data: Path, model: str, scratch: Path) -> None:
         false = np.mean(probabilities[LESION_FREE] >= level)
         missed = ", ".join(f"{np.mean(probabilities[name] < level):.1%}" for name in UNSEEN)
         print(f"empty under {level}: {false:.1%} of polyp-free frames drafted; missed {missed}")
+    return CARD.format_map(
+        {name.split("/")[1]: dices[name] for name in SETS if name.endswith("/test")}
+        | {"false": 1 - empties[LESION_FREE], "missed": empties[UNSEEN[0]]}
+    )
 
 
 def with_corner_box(image: Image.Image, mask: np.ndarray) -> Image.Image | None:
@@ -92,6 +110,17 @@ def changes(data: Path, model: str, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("model", nargs="?", default="m2unet")
+    parser.add_argument("--card", action="store_true", help="write the scores into its card")
+    parser.add_argument("--only-scores", action="store_true", help="skip the changed copies")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        for part in (scores, changes):
-            part(Path(sys.argv[1]), [*sys.argv[2:], "m2unet"][0], Path(temporary))
+        text = scores(options.data, options.model, Path(temporary))
+        if options.card:
+            found = find_model(options.model)
+            card = found.manifest.card | {"Scores": text}
+            write_manifest(found.folder, replace(found.manifest, card=card))
+        if not options.only_scores:
+            changes(options.data, options.model, Path(temporary))

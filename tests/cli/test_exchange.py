@@ -194,7 +194,7 @@ def test_import_keeps_reviewed_work_and_lists_what_did_not_pair(run, study, tmp_
     }.items():
         save(tmp_path / "in" / name, mask * 255)
     status, said, _ = run("import", study.folder, tmp_path / "in")
-    assert status == 1 and "Imported 1 masks" in said
+    assert status == 1 and "Imported 1 mask," in said
     for cause in ("nobody.png: No image", "b/1.png: Its image has been worked on", "rotation tag"):
         assert cause in said
     imported = synced(study.folder).record("9.png")

@@ -114,7 +114,7 @@ def test_the_command_says_what_can_identify_a_patient(export, study):
     review(synced(study.folder), "wide.png", picture(0, (300, 192))[1])
     study.settings.set_rectangles(*SIZE, [Box(0, 0, 9, 9)])
     export("yolo")
-    assert "the 1 images that no black rectangle covers" in export.said
+    assert "the 1 image that no black rectangle covers" in export.said
     assert "File and folder names" in export.said
 
 

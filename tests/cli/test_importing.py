@@ -156,7 +156,7 @@ def test_a_box_around_an_outline_is_not_filled(bring, write):
 
 def test_images_that_nobody_annotated_are_left_alone_unless_the_user_says(bring, write):
     write("a.json", coco([("polyp", CORNERS)], ["0.png", "1.png"]))
-    assert bring().keys() == {"0.png"} and "1 images are listed with no outline" in bring.said
+    assert bring().keys() == {"0.png"} and "1 image is listed with no outline" in bring.said
     assert bring("a.json", "--unannotated-as-empty")["1.png"] == {}
 
 

@@ -33,7 +33,7 @@ def test_a_restore_can_be_taken_back_and_loses_no_version(study, run):
     review(study, "1.png", awkward_mask(2))
     for seed in (1, 2):
         newest = run("restore", study.folder)[1].split()[0]
-        assert "1 images changed" in run("restore", study.folder, newest)[1]
+        assert "1 image changed" in run("restore", study.folder, newest)[1]
         assert np.array_equal(saved_mask(synced(study.folder), "1.png"), awkward_mask(seed))
     assert len(saved_versions(study, "1.png")) == 4
     assert run("restore", study.folder, "nonsense")[0] == 2

@@ -138,7 +138,7 @@ def test_a_subfolder_that_was_reviewed_from_its_parent_and_then_moved(places, tm
     review(synced(parent), f"{prefix}1.png", awkward_mask(1))
     (tmp_path / "far/away").mkdir(parents=True)
     study = Study(sub.rename(tmp_path / "far/away/moved"))
-    assert study.sync() == [f"1 images came from {parent}, and their reviews came with them."]
+    assert study.sync() == [f"1 image came from {parent}, with the work done there."]
     assert np.array_equal(saved_mask(synced(study.folder), "1.png"), awkward_mask(1))
 
 

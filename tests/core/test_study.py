@@ -70,7 +70,7 @@ def test_missing_images_are_counted_and_said_and_their_work_waits(study, tmp_pat
     assert "1.png" not in records(synced(study.folder))
     assert synced(study.folder).missing() == ["1.png"]
     said = run("export", study.folder, "--format", "masks", "-o", tmp_path / "out")[1]
-    assert "1 reviewed images are missing" in said
+    assert "1 reviewed image is missing" in said
     away.rename(study.folder / "1.png")
     assert synced(study.folder).record("1.png").is_reviewed
 

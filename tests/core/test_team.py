@@ -229,7 +229,7 @@ def test_importing_a_copy_merges_it_and_says_what_needs_a_person(tmp_path, run):
     before = contents(theirs.folder)
     status, said, _ = run("import", ours.folder, theirs.folder)
     assert status == 1 and "Merged the work on 2 images" in said
-    assert "1 images have been changed in different ways" in said and "1 images is left out" in said
+    assert "1 image has been changed in different ways" in said and "1 image is left out" in said
     assert contents(theirs.folder) == before
     shutil.rmtree(theirs.folder)
     ours = synced(ours.folder)

@@ -165,7 +165,7 @@ def test_another_copy_is_merged_from_the_window(user, folder, tmp_path):
     dialog = user.menu("Import masks", ImportDialog)
     dialog.source.setText(str(copy))
     dialog.accept()
-    assert "Merged the work on 1 images" in user.read_message()
+    assert "Merged the work on 1 image from" in user.read_message()
     user.until(lambda: user.session.image and np.array_equal(user.mask, awkward_mask(0)))
 
 
@@ -176,7 +176,7 @@ def test_an_image_is_erased_from_the_window(user, folder, monkeypatch):
     user.wait_for_image()
     monkeypatch.setattr("lesionlab.app.gui.dialogs.erasing.confirm", lambda *_: True)
     user.menu("Erase from the study", EraseDialog).accept()
-    assert "Erased 1 images" in user.read_message()
+    assert "Erased 1 image from" in user.read_message()
     user.wait_for_draft()
     assert user.states()[0] in ("unseen", "draft") and not user.mask[11, 25]
     assert b"secret" not in bytes_under(folder / ".lesionlab")

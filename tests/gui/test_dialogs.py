@@ -15,7 +15,7 @@ def test_import_then_export_with_neutral_names_and_a_black_rectangle(user, folde
     QTest.keyClick(dialog.source, Qt.Key_Return)
     user.until(lambda: dialog.go.text() == "Import 1 mask")
     user.push(dialog.go)
-    assert "Imported 1 masks" in user.read_message()
+    assert "Imported 1 mask," in user.read_message()
     user.wait_for_draft()
     assert np.array_equal(user.mask, awkward_mask(0))
     user.press("Return")

@@ -48,7 +48,7 @@ def test_the_export_dialog_counts_the_images_with_no_black_rectangle(launch, fol
     redaction = user.dialog(RedactionDialog)
     redaction.view.boxes.append(Box(0, 0, 9, 9))
     redaction.accept()
-    user.until(lambda: "the 1 images that no black rectangle" in dialog.risks.text())
+    user.until(lambda: "the 1 image that no black rectangle" in dialog.risks.text())
 
 
 def test_waiting_for_a_model_shows_a_whole_sign(launch, folder, slow_model):

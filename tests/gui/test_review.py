@@ -264,7 +264,7 @@ def test_work_rescued_from_a_share_that_vanished_is_whole(user, folder, tmp_path
     user.wait_until_saved()
     assert user.window.close()
     (rescued,) = (tmp_path / "other").iterdir()
-    assert "Merged the work on 1 images" in run("import", away, rescued)[1]
+    assert "Merged the work on 1 image from" in run("import", away, rescued)[1]
     study = synced(away)
     assert (study.record("0.png").state, study.record("0.png").note) == ("corrected", "ask")
     assert np.array_equal(saved_mask(study, "0.png"), painted) and painted.max() == 2

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.plurals import counted
 
 
 def restore(
@@ -23,6 +24,7 @@ def restore(
         print(*(f"{name}  {each.description}" for name, each in known.items()), sep="\n")
     elif backup in known:
         count = upkeep.restore(folder, known[backup], reader_name())
-        print(f"Restored the backup of {known[backup].description}. {count} images changed.")
+        changed = counted(count, "image")
+        print(f"Restored the backup of {known[backup].description}. {changed} changed.")
     else:
         raise LesionLabError(f"There is no backup {backup}. Leave the name out for a list.")

@@ -19,6 +19,7 @@ from lesionlab.core.io.images import SIZE_ONLY, read_file
 from lesionlab.core.io.masks import relabelled
 from lesionlab.core.io.names import output_stems
 from lesionlab.core.io.stills import plain_suffix, without_metadata
+from lesionlab.core.plurals import counted
 from lesionlab.core.states import State
 from lesionlab.core.study.labels import DEFAULT_NAME
 from lesionlab.core.study.neutral_ids import NeutralIds
@@ -113,12 +114,12 @@ def _export(study: Study, options: ExportOptions, advance: Advance) -> Exported:
             others = delivery.deliver_folder(made, options.output)
     failures = images.failures | context.failures
     count = len(chosen) - len(failures)
-    lines = [f"Exported {count} of {len(records)} images to {options.output}."]
+    lines = [f"Exported {count:,} of {counted(len(records), 'image')} to {options.output}."]
     if options.reader:
         lines.append(f"They are the readings by {options.reader}, not the study's final answers.")
     lines += _left_out(study, records, options)
     if failures:
-        lines.append(f"{len(failures)} images failed, and are listed below.")
+        lines.append(f"{counted(len(failures), 'image')} failed, as listed below.")
     risks = options.risks(len(images.uncovered - context.failures.keys()), context.fields)
     lines.append(f"What can still identify a patient: {' '.join(risks)}")
     lines += [*images.folds.lines, *warnings]
@@ -170,7 +171,8 @@ def _left_out(study: Study, records: Sequence[ImageRecord], options: ExportOptio
     if contested := sum(bool(each.conflicts) for each in records if options.wants(each)):
         lines.append(f"{contested} have an open conflict, and went out as they were before it.")
     if missing := study.missing():
-        lines.append(f"{len(missing)} reviewed images are missing from the folder, or replaced.")
+        images = counted(len(missing), "reviewed image", "are")
+        lines.append(f"{images} missing from the folder, or replaced.")
     return lines
 
 

@@ -23,6 +23,7 @@ from lesionlab.core.io.volumes import VOLUME
 from lesionlab.core.masks.arrays import Mask, Pixels
 from lesionlab.core.masks.objects import Findings
 from lesionlab.core.masks.overlay import overlaid
+from lesionlab.core.plurals import counted
 from lesionlab.core.states import Origin, Progress, Status
 from lesionlab.core.study import upkeep
 from lesionlab.core.study.errors import StorageError
@@ -108,7 +109,8 @@ def import_masks(study: Study, options: ImportOptions, advance: Advance) -> Impo
     state = "accepted" if options.are_reviewed else "unreviewed"
     if options.reader or study.is_blinded:
         state += f" readings by {study.author}"
-    lines = [f"Imported {reading.count} masks, as {state}.", *reading.lines(), *warnings]
+    masks = counted(reading.count, "mask")
+    lines = [f"Imported {masks}, as {state}.", *reading.lines(), *warnings]
     return Imported(reading.count, reading.problems, lines)
 
 
@@ -128,7 +130,7 @@ def preview(study: Study, options: ImportOptions, advance: Advance) -> Preview:
                 pixels = study.read_source(drawn.match.image, SAMPLE_SIDE).picture.pixels
                 mask = relabelled(drawn.mask, {own: min(v, 255) for own, v in table.items()})
                 samples[drawn.match.image] = overlaid(pixels, mask, SAMPLE_SIDE, SAMPLE_OPACITY)
-    lines = [f"{reading.count} masks would be imported.", *reading.lines()]
+    lines = [f"{counted(reading.count, 'mask')} would be imported.", *reading.lines()]
     return Preview(reading.count, lines, samples)
 
 
@@ -187,14 +189,15 @@ class _Reading:
         lines += [f"{count} {what}." for what, count in self._notes.items()]
         if self._unannotated:
             lines.append(
-                f"{self._unannotated} images are listed with no outline, and are left alone. "
-                "If they have no lesion, say so (--unannotated-as-empty) and import again."
+                f"{counted(self._unannotated, 'image', 'are')} listed with no outline, and "
+                "left alone. If that means no lesion, say so (--unannotated-as-empty) and import "
+                "again."
             )
         if unmasked := len(self._study.every_name()) - len(self.matches):
-            lines.append(f"{unmasked} images have no mask in this source.")
+            lines.append(f"{counted(unmasked, 'image', 'have')} no mask in this source.")
         lines += self.source_lines
         if len(self.problems) > 1:
-            lines.append(f"{len(self.problems)} masks are not imported.")
+            lines.append(f"{counted(len(self.problems), 'mask', 'are')} not imported.")
         return lines + [
             f"Not imported: {name.removesuffix(LISTED).removesuffix(VOLUME)}: {why}"
             for name, why in self.problems.items()

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from lesionlab.core.io.picture import Picture
 from lesionlab.core.masks.geometry import Box
+from lesionlab.core.plurals import counted
 from lesionlab.core.study.neutral_ids import NeutralIds
 from lesionlab.core.study.records import ImageRecord, Version
 
@@ -64,7 +65,7 @@ def what_can_identify(
     shows_pixels: bool,
     has_text_fields: bool,
 ) -> list[str]:
-    images = "images" if uncovered is None else f"the {uncovered} images"
+    images = "images" if uncovered is None else f"the {counted(uncovered, 'image')}"
     risks = {
         "File and folder names.": not anonymous,
         "Notes, patient ids, reviewer names and dates.": not anonymous

@@ -14,6 +14,7 @@ from lesionlab.core.exchange.methods import Methods
 from lesionlab.core.exchange.reader_study import ReaderStudy
 from lesionlab.core.io import html, plots
 from lesionlab.core.masks.overlay import overlaid
+from lesionlab.core.plurals import counted
 from lesionlab.core.study.records import ImageRecord
 
 FILE = "report.html"
@@ -57,7 +58,7 @@ def agreement_tables(agreement: StudyAgreement) -> Iterator[str]:
     yield html.element("p", HOW_MEASURED)
     if agreement.failures:
         count = len(agreement.failures)
-        yield html.element("p", f"{count} images are left out, as their masks cannot be read.")
+        yield html.element("p", f"{counted(count, 'image', 'are')} left out for unreadable masks.")
 
 
 def _sections(methods: Methods, readers: ReaderStudy | None) -> Iterator[str]:

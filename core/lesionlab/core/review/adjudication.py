@@ -9,6 +9,7 @@ from lesionlab.core.errors import LesionLabError
 from lesionlab.core.fields import Values
 from lesionlab.core.io.images import SIZE_ONLY
 from lesionlab.core.masks.objects import Findings
+from lesionlab.core.plurals import counted
 from lesionlab.core.review.working_image import WorkingImage
 from lesionlab.core.states import Origin, State, Status
 from lesionlab.core.study import readings
@@ -108,7 +109,7 @@ class Adjudication:
             except (Conflict, MissingFieldError) as error:
                 left.append(f"Left {compared.record.name}: {error}")
             advance(done, len(seen))
-        return [f"Settled {len(self._settled)} images by their consensus.", *left]
+        return [f"Settled {counted(len(self._settled), 'image')} by consensus.", *left]
 
     def take_back_together(self, advance: Advance) -> list[str]:
         """Undoes `settle_together`, but for images that have been changed since."""
@@ -121,7 +122,7 @@ class Adjudication:
                 count += 1
             advance(done, len(self._settled))
         self._settled = {}
-        return [f"{count} images that were settled together await adjudication again."]
+        return [f"{counted(count, 'image', 'await')} adjudication again."]
 
     def _settle(self, seen: "Compared") -> None:
         name = seen.record.name

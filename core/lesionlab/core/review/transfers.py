@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.io.picture import Picture
+from lesionlab.core.plurals import counted
 from lesionlab.core.review.adjudication import BlindedError
 from lesionlab.core.review.field_table import Filled, fill_from_table
 from lesionlab.core.study import merging, readings, upkeep
@@ -74,19 +75,21 @@ class Transfers:
             )
         warnings = study.sync()
         merged = upkeep.merge(study, theirs)
-        lines = [f"Merged the work on {merged.images} images from {options.source}.", *warnings]
+        images = counted(merged.images, "image")
+        lines = [f"Merged the work on {images} from {options.source}.", *warnings]
         if has_masks:
             lines.append("Its mask files were not read. To import them, choose them by themselves.")
         problems = {}
         if merged.conflicts:
             lines.append(
-                f"{merged.conflicts} images have been changed in different ways. Both versions are "
-                "kept: choose between them in the window, under the filter Conflicts."
+                f"{counted(merged.conflicts, 'image', 'have')} been changed in different ways. "
+                "Both versions are kept: choose between them in the window, under the filter "
+                "Conflicts."
             )
         if merged.without_file:
             problems[str(options.source)] = (
-                f"The work on {merged.without_file} images is left out, as their files are not in "
-                "this folder. Copy them in, and import again."
+                f"The work on {counted(merged.without_file, 'image')} is left out, as this "
+                "folder lacks the files. Copy them in, and import again."
             )
         return importing.Imported(merged.images, problems, [*lines, *problems.values()])
 
@@ -133,7 +136,7 @@ class Transfers:
         if not (names or patients or missing):
             raise LesionLabError("Say which image or patient to erase.")
         erased = upkeep.erase(self._study, names, patients, missing)
-        lines = [f"Erased {len(erased.images)} images from the study and its backups."]
+        lines = [f"Erased {counted(len(erased.images), 'image')} from the study and its backups."]
         if left := sum(map(self._study.index.has, erased.images)):
             lines.append(f"The files of {left} are still in the folder. Delete them yourself.")
         if erased.refused_files:

@@ -11,6 +11,7 @@ from lesionlab.core.io.clips import is_clip
 from lesionlab.core.io.discovery import Found, scan
 from lesionlab.core.io.kinds import STILL_SUFFIXES
 from lesionlab.core.io.names import natural_order
+from lesionlab.core.plurals import counted
 from lesionlab.core.study import backups, erasing, files, merging, places
 from lesionlab.core.study.errors import StorageError, storage_errors
 from lesionlab.core.study.file_index import FileIndex
@@ -295,7 +296,8 @@ class StudyFolder:
                     count = merging.take_moved(self.store, self.index, merging.read_other(other))
                     self.take_in()
                     if count:
-                        yield f"{count} images came from {other}, and their reviews came with them."
+                        images = counted(count, "image")
+                        yield f"{images} came from {other}, with the work done there."
                 done.append(mark)
         if done != searched:
             places.remember(self.folder, SEARCHED, " ".join(done))

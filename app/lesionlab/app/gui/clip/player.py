@@ -18,6 +18,7 @@ from lesionlab.app.gui.session.open_image import OpenImage
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import confirm
 from lesionlab.core.errors import LesionLabError
+from lesionlab.core.plurals import counted
 from lesionlab.core.review.clip_review import ClipReview, Decided
 from lesionlab.core.review.clip_scan import ClipScan
 from lesionlab.core.study.timeline import Mark
@@ -310,7 +311,7 @@ class Player(QObject):
             margin = round(MARGIN_SECONDS * clip.frame_rate)  # to see it come and go
             first, last = max(min(seen) - margin, min(frames)), min(max(seen) + margin, max(frames))
             self._just_tracked = range(min(first, start), max(last, start) + 1)
-        said = [f"Tracked {_frames(len(frames))}."]
+        said = [f"Tracked {counted(len(frames), 'frame')}."]
         if unsure := int(np.count_nonzero(timeline.unsure[frames])):
             said.append(f"Shift+PgDown goes to the {unsure:,} in doubt.")
         self._session.message.emit(" ".join([*said, "Space plays, and Shift+Enter then accepts."]))
@@ -332,7 +333,7 @@ class Player(QObject):
             return
         session.range_decided()
         self.mark(None)
-        said = [done.format(_frames(decided.frames))]
+        said = [done.format(counted(decided.frames, "frame"))]
         if decided.untracked:
             said.append(f"Left {decided.untracked:,} that are not tracked.")
         if decided.kept:
@@ -346,7 +347,3 @@ class Player(QObject):
             return False
         self._session.message.emit("The decision on the range is taken back.")
         return True
-
-
-def _frames(count: int) -> str:
-    return "1 frame" if count == 1 else f"{count:,} frames"

@@ -6,7 +6,8 @@ from PySide6.QtWidgets import QCheckBox, QDoubleSpinBox, QWidget
 
 from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.session.session import Session
-from lesionlab.app.gui.style.widgets import column, counted, muted_label, named, text_label
+from lesionlab.app.gui.style.widgets import column, muted_label, named, text_label
+from lesionlab.core.plurals import counted
 from lesionlab.core.review.review import ScaleChange
 
 

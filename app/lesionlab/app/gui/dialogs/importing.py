@@ -19,8 +19,9 @@ from lesionlab.app.gui.dialogs.base import Dialog, run_with_progress
 from lesionlab.app.gui.dialogs.paths import PathField
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.appearance import as_image
-from lesionlab.app.gui.style.widgets import choice, column, counted, named, row, tell, text_label
+from lesionlab.app.gui.style.widgets import choice, column, named, row, tell, text_label
 from lesionlab.core.exchange.importing import BACKGROUNDS, ImportOptions, Preview
+from lesionlab.core.plurals import counted
 
 FILE_KINDS = "Annotations (*.json *.xml *.zip *.txt *.nii *.nii.gz *.nrrd);;All files (*)"
 SAMPLE_SIZE = QSize(200, 120)

@@ -18,7 +18,6 @@ from lesionlab.app.gui.dialogs.page import PageDialog
 from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import (
     column,
-    counted,
     form,
     muted_label,
     named,
@@ -29,6 +28,7 @@ from lesionlab.core.agreement.comparing import Compared
 from lesionlab.core.agreement.summary import StudyAgreement
 from lesionlab.core.exchange.report import agreement_tables
 from lesionlab.core.io import html
+from lesionlab.core.plurals import counted
 from lesionlab.core.review.adjudication import CLOSE_DICE
 from lesionlab.core.study.records import MAX_READERS, Protocol
 

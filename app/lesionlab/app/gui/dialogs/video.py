@@ -9,6 +9,7 @@ from lesionlab.app.gui.session.session import Session
 from lesionlab.app.gui.style.widgets import column, named, text_label
 from lesionlab.core.io.clips import Clip
 from lesionlab.core.io.frame_picking import pick_frames
+from lesionlab.core.plurals import counted
 from lesionlab.core.review.clip_review import ClipReview
 
 ADVICE = (
@@ -49,9 +50,7 @@ def add_to_list(
         return len(chosen)
 
     def tell_count(count: int) -> None:
-        session.message.emit(
-            "1 frame is in the list." if count == 1 else f"{count} frames are in the list."
-        )
+        session.message.emit(f"{counted(count, 'frame', 'are')} in the list.")
 
     session.forget_images()
     session.flush()

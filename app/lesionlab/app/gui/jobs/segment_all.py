@@ -6,9 +6,9 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from lesionlab.app.gui.jobs.inference_worker import BACKGROUND, InferenceWorker
-from lesionlab.app.gui.style.widgets import counted
 from lesionlab.core.errors import LesionLabError
 from lesionlab.core.inference.predictor import Predictor
+from lesionlab.core.plurals import counted
 from lesionlab.core.review.drafter import Drafter
 from lesionlab.core.review.review import Review
 from lesionlab.core.study.records import ImageRecord

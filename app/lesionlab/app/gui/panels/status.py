@@ -11,7 +11,6 @@ from lesionlab.app.gui.panels.device import device_name
 from lesionlab.app.gui.style.widgets import (
     button,
     column,
-    counted,
     muted_label,
     named,
     row,
@@ -20,6 +19,7 @@ from lesionlab.app.gui.style.widgets import (
     text_label,
 )
 from lesionlab.core.inference.fallback import RuntimeState
+from lesionlab.core.plurals import counted
 
 MESSAGE_MS = 8000
 SAVED_ELSEWHERE = (

@@ -39,10 +39,6 @@ def about(seconds: float) -> str:
     return f"about {minutes} min" if minutes < 90 else f"about {minutes / 60:.1f} h"
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 's'}"
-
-
 def named(widget: Widget, name: str) -> Widget:
     """For screen readers."""
     widget.setAccessibleName(name)
