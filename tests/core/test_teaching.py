@@ -1,14 +1,7 @@
-import sys
-
-import pytest
 import torch
-from msgspec.structs import replace
 
 from lesionlab.core.models.network import Network, NetworkOutput
-from lesionlab.core.training.batches import Batches
-from lesionlab.core.training.ranks import Ranks
-from lesionlab.core.training.recipe import Schedule, read_recipe
-from lesionlab.core.training.sources import read_pool
+from lesionlab.core.training.recipe import Schedule
 from lesionlab.core.training.teaching import Teacher, teaching_loss, unexplained_share
 
 
@@ -37,15 +30,3 @@ def test_a_teacher_looks_at_its_own_size_and_pulls_outline_presence_and_features
     assert (output.logits.grad < 0).all() and (output.presence.grad < 0).all()
     taught, features = teacher.answer(images).features, output.features
     assert unexplained_share(features - features.grad, taught) < unexplained_share(features, taught)
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
-@pytest.mark.filterwarnings("ignore:.*(pin_memory|fork|worker processes)")
-def test_batches_made_in_other_processes_are_the_same(tiny_model, monkeypatch):
-    monkeypatch.setattr("cv2.setNumThreads", lambda count: None)  # it would outlast the test
-    recipe = read_recipe(tiny_model.parent / "tiny.toml")
-    recipe = replace(recipe, schedule=Schedule(batch_size=16))
-    batches = Batches([read_pool(recipe.data[0], tiny_model.parent)], recipe, 4)
-    made = list(batches.stream(range(2, 4), Ranks(), torch.device("cuda")))
-    for step, batch in zip((2, 3), made, strict=True):
-        assert all(map(torch.equal, batch, batches.at(step)))

@@ -1,20 +1,17 @@
 """Training batches. Each depends only on the seed and its step, so a resumed run is exact."""
 
-import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-import cv2
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 
 from lesionlab.core.io.datasets import Example
 from lesionlab.core.masks.arrays import Pixels
 from lesionlab.core.models.preprocessing import Preprocessing, to_square
-from lesionlab.core.system.parallel import batch_threads, map_in_order
+from lesionlab.core.system.parallel import map_in_order
 from lesionlab.core.training.augmentation import augment, cut_patches
 from lesionlab.core.training.pasting import paste
 from lesionlab.core.training.ranks import Ranks
@@ -23,7 +20,6 @@ from lesionlab.core.training.recipe import Recipe
 ZOOM_HEADROOM = 1.25  # images are kept larger than the input, so that zooming in stays sharp
 CACHE_BYTES = 4 << 30
 DONORS_TRIED = 8
-MIN_FORKED_BATCH = 16
 
 
 @dataclass(frozen=True)
@@ -80,7 +76,7 @@ class Batches:
     def stream(
         self, steps: range, ranks: Ranks, device: torch.device
     ) -> Iterator[tuple[Tensor, ...]]:
-        """For a GPU, they are made ahead. A CPU has no core to spare for that."""
+        """For a GPU, they are made ahead on other threads. A CPU has no core to spare for that."""
 
         def ready(step: int) -> tuple[Tensor, ...]:
             batch = self.at(step, ranks)
@@ -88,26 +84,7 @@ class Batches:
 
         if device.type == "cpu":
             return map(ready, steps)
-        if sys.platform == "linux" and self._recipe.schedule.batch_size >= MIN_FORKED_BATCH:
-            return self._from_processes(steps, ranks)
         return map_in_order(ready, steps, for_gpu=True)
-
-    def _from_processes(self, steps: range, ranks: Ranks) -> Iterator[tuple[Tensor, ...]]:
-        """On threads, large batches keep Python's lock from the thread that feeds the GPU."""
-        # Read before the fork, each image is decoded and held once.
-        needed = sorted({*zip(self._sources.tolist(), self._indices.tolist(), strict=True)})
-        cached = needed[: self._load.cache_parameters()["maxsize"]]
-        list(map_in_order(lambda place: self._load(*place), cached, for_gpu=True))
-        cv2.setNumThreads(0)  # its threads do not survive a fork
-        workers = min(batch_threads(for_gpu=True), self._recipe.schedule.batch_size // 6)
-        yield from DataLoader(
-            steps,  # type: ignore[arg-type]
-            batch_size=None,
-            collate_fn=lambda step: self.at(step, ranks),  # type: ignore[arg-type]
-            num_workers=workers,
-            pin_memory=True,
-            multiprocessing_context="fork",
-        )
 
     def at(self, step: int, ranks: Ranks = Ranks()) -> tuple[Tensor, Tensor]:
         """Images (B, 3, S, S) and lesion coverage (B, 1, S, S) from 0 to 1."""
