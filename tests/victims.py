@@ -82,6 +82,6 @@ def everything(folder, model):
         user.press("Return")
     user.wait_until_saved()
     user.press("Ctrl+T")
-    user.until(user.workspace.model.verdict.use_button.isVisible, 200)
+    user.until(user.workspace.model.verdict.use_anyway_button.isVisible, 200)
     user.window.close()
     main(["segment", str(folder), "-o", str(folder.with_name("out"))])
