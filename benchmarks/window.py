@@ -62,18 +62,11 @@ def is_shown(window: Window, *, drafted: bool = True) -> bool:
 
 
 def prompt(window: Window, start: tuple[float, float], end: tuple[float, float]) -> float:
-    """From letting go of the button until the new outline is painted."""
+    """From letting go of the button until the new outline, if it is new, is painted."""
     workspace = window.workspace
-    image, tool = workspace.session.image, workspace.canvas.tool
+    tool, prompts = workspace.canvas.tool, workspace.assistant.prompts
     tool.press(start, False)
-
-    def is_painted() -> bool:
-        if workspace.assistant.prompts.is_busy:
-            image.has_been_painted = False
-        return image.has_been_painted
-
-    image.has_been_painted = False
-    return milliseconds(lambda: tool.release(end), is_painted)
+    return milliseconds(lambda: tool.release(end), lambda: not prompts.is_busy)
 
 
 def review(window: Window) -> None:
