@@ -42,19 +42,16 @@ def sample(cues: Cues, learned: Floats, wanted: Floats) -> Sample:
 def fit_outline(samples: Sequence[Sample], start: Floats | None) -> Floats:
     """A few damped Newton steps towards the best mean Dice."""
     cues, logits, wanted, weights = (np.stack(part) for part in zip(*samples, strict=True))
-    cues = cues.reshape(-1, cues.shape[-1])
-    fitted = np.zeros(cues.shape[1], np.float32) if start is None else start
+    fitted = np.zeros(cues.shape[-1], np.float32) if start is None else start
     for _ in range(OUTLINE_STEPS):
-        drawn = sigmoid(logits + (cues @ fitted).reshape(logits.shape))
+        drawn = sigmoid(logits + cues @ fitted)
         slope = drawn * (1 - drawn)
         total = (weights * (drawn + wanted)).sum(1, keepdims=True) + 1e-6
         dice = 2 * (weights * drawn * wanted).sum(1, keepdims=True) / total
         noisy = LABEL_NOISE + (1 - 2 * LABEL_NOISE) * drawn
         entropy = (noisy - wanted) / (noisy * (1 - noisy))
         pull = weights * slope * ((dice - 2 * wanted) / total + ENTROPY_WEIGHT * entropy)
-        fitted = _step(
-            fitted, cues, pull.ravel(), (weights * (slope + 0.01)).ravel(), OUTLINE_RIDGE
-        )
+        fitted = _step(fitted, cues, pull, weights * (slope + 0.01), OUTLINE_RIDGE)
     return fitted
 
 
@@ -62,10 +59,13 @@ def fit_presence(cues: Floats, logits: Floats, has_lesion: Floats) -> Floats:
     fitted = np.zeros(cues.shape[1], np.float32)
     for _ in range(PRESENCE_STEPS):
         said = sigmoid(logits + cues @ fitted)
-        fitted = _step(fitted, cues, said - has_lesion, said * (1 - said) + 0.03, PRESENCE_RIDGE)
+        pull, curvature = said - has_lesion, said * (1 - said) + 0.03
+        fitted = _step(fitted, cues[None], pull[None], curvature[None], PRESENCE_RIDGE)
     return fitted
 
 
 def _step(fitted: Floats, cues: Floats, pull: Floats, curvature: Floats, ridge: float) -> Floats:
-    hessian = (cues * curvature[:, None]).T @ cues + ridge * np.eye(len(fitted))
-    return (fitted - np.linalg.solve(hessian, pull @ cues + ridge * fitted)).astype(np.float32)
+    """Sums image by image. One large product would hold Python's lock while it waits for a core."""
+    hessian = ((cues * curvature[..., None]).mT @ cues).sum(0) + ridge * np.eye(len(fitted))
+    gradient = (pull[:, None] @ cues).sum((0, 1)) + ridge * fitted
+    return (fitted - np.linalg.solve(hessian, gradient)).astype(np.float32)
