@@ -283,10 +283,9 @@ class Study(ClipStudy):
             earlier = self._facts(name, self.index.lost.get(name, ()) if with_earlier_files else ())
             own = self.facts(name).history()
             if place := self.index.place_in_clip(name):
-                own += [
-                    each.version_at(place[1])
-                    for each in self.timeline(place[0]).ranges_at(place[1])
-                ]
+                ranges = self.timeline(place[0]).ranges_at(place[1])
+                by_time = sorted(ranges, key=lambda each: each.original.time)
+                own += [each.version_at(place[1]) for each in by_time]
                 own.sort(key=lambda each: each.created)
             return [each._replace(of_earlier_file=True) for each in earlier.history()] + own
 
